@@ -1,0 +1,80 @@
+"""Replaces credentials in text before it is written anywhere.
+
+Only known shapes and labelled values are masked. Guessing from entropy would eat commit hashes and ids.
+Each pattern is compiled only once the text holds one of its hints, which keeps hooks quick.
+"""
+
+import re
+
+MASK = "[masked]"
+
+_PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END [A-Z ]{0,40}-----|\Z)"
+_TOKEN = (
+    r"(?<![\w-])(?:sk-ant-[\w-]{8,}|sk-(?=[\w-]{0,60}[A-Z0-9])[\w-]{20,}|[sr]k_(?:live|test)_\w{12,}"
+    r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b"
+    r"|AIza[\w-]{30,}|tvly-[\w-]{12,}|BSA(?=[\w-]{0,30}[a-z])[\w-]{24,}|(?:hf|npm|mcp)_[A-Za-z0-9]{30,}"
+    r"|pypi-AgE[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
+)
+_TOKEN_HINTS = (
+    *("sk-", "k_live_", "k_test_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox"),
+    *("akia", "asia", "aiza", "tvly-", "bsa", "hf_", "npm_", "mcp_", "pypi-", "eyj"),
+)
+_URL_PASSWORD = r"(?P<keep>://[^\s/:@]{0,200}:)(?!\d+[/?])[^\s/]{1,500}(?=@)"
+_HEADER = r"(?i)(?P<keep>authorization\\?[\"']?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:bearer|basic|token) +)[\w.~+/=-]{4,}"
+_BEARER = r"(?P<keep>\bBearer +)(?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{12,}"
+_CURL_LOGIN = r"(?P<keep>\bcurl\b[^\n]{0,300}? (?:-u|--user)[ =][\"']?[^\s:]{1,100}:)[^\s\"'$]+"
+_LABEL = (
+    r"(?P<label>(?i:(?:api|access|secret|private|auth|signing|encryption)[ _-]?key|secret|token|credentials?"
+    r"|passw(?:or)?d|passphrase)|_KEY|_PASS|_PWD)"
+    r"(?P<join>[\"']?[ \t]{0,8}(?::=|=>|=(?!=)|:(?!:))[ \t]{0,8}| is | )"
+)
+_VALUE = r"(?P<quote>[\"'])(?P<quoted>[^\n]{1,500}?)(?P=quote)|[\"'`]?(?P<bare>[^\s\"'`]{1,4000})"
+
+_SHAPES = (
+    (("private key",), _PRIVATE_KEY),
+    (_TOKEN_HINTS, _TOKEN),
+    (("://",), _URL_PASSWORD),
+    (("authorization",), _HEADER),
+    (("bearer ",), _BEARER),
+    (("curl",), _CURL_LOGIN),
+)
+_LABEL_HINTS = ("key", "secret", "token", "credential", "pass", "_pwd")
+
+
+def mask(text: str) -> str:
+    lowered = text.lower()
+    for hints, pattern in _SHAPES:
+        if any(hint in lowered for hint in hints):
+            text = re.sub(pattern, lambda found: found.groupdict().get("keep", "") + MASK, text)
+    return _mask_labelled(text) if any(hint in lowered for hint in _LABEL_HINTS) else text
+
+
+def _mask_labelled(text: str) -> str:
+    pieces, done = [], 0
+    for label in re.finditer(_LABEL, text):
+        found = re.compile(_VALUE).match(text, label.end()) if label.start() >= done else None
+        if not found:
+            continue
+        value = found["quoted"] or found["bare"].rstrip(",;.)}")
+        if _is_secret(label, value, quoted=bool(found["quote"])):
+            start = found.start("quoted" if found["quote"] else "bare")
+            pieces += [text[done:start], MASK]
+            done = start + len(value)
+    return "".join(pieces) + text[done:]
+
+
+def _is_secret(label: re.Match[str], value: str, *, quoted: bool) -> bool:
+    """Whether what follows a label such as `password` is its value, and not prose, code or a placeholder."""
+    if not value or value.startswith(("$", "<", "{", MASK)):
+        return False
+    name, join = label["label"], label["join"]
+    password = "pass" in name.lower()
+    # Letters with digits, and nothing that makes it a call, an index or a path.
+    random = bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s(\[/][^\s(\[]{5,}", value))
+    if join == " ":
+        return random and bool(re.search(r"--[\w-]*$", label.string[max(label.start() - 24, 0) : label.start()]))
+    if join == " is ":
+        return random and (password or len(value) >= 16)
+    if quoted:
+        return password or " " not in value
+    return random or (join == "=" and (name.isupper() or (password and "(" not in value)))

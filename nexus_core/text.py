@@ -1,0 +1,38 @@
+"""Making stored text safe and short enough to show."""
+
+# Control characters drive terminals, and direction overrides make text read as something that it is not.
+_CONTROLS = [*range(0x09), *range(0x0B, 0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_VISIBLE = {**dict.fromkeys(_CONTROLS, "\ufffd"), ord("\r"): ""}
+
+
+def printable(text: str) -> str:
+    """The text with nothing left in it that a terminal would obey."""
+    return text.translate(_VISIBLE)
+
+
+def size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes of UTF-8, ending in an ellipsis if anything was cut."""
+    head = text[: limit + 1].encode(errors="replace")
+    if len(head) <= limit:
+        return head.decode()
+    return head[: max(limit - 3, 0)].decode(errors="ignore").rstrip() + "…"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    return clip(printable(" ".join(text[: limit * 8].split())), limit)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def who(author: str) -> str:
+    """A short name for `client:session`. The end of a session id is its most distinctive part."""
+    client, _, session = author.partition(":")
+    if len(session) > 12:
+        session = session[-4:]
+    return one_line(f"{client}:{session}" if session else client, 60)
