@@ -1,0 +1,128 @@
+"""What a record's fields may hold. Every write passes through here, so no caller can skip a limit or the masking."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from nexus_core.clock import stamp
+from nexus_core.errors import Invalid
+from nexus_core.masking import mask
+from nexus_core.text import one_line
+
+NAME_LIMIT = 200
+LINE_LIMIT = 4_000
+BODY_LIMIT = 1_000_000
+LIST_LIMIT = 1_000
+
+
+class Field:
+    default: Any = None
+    is_json = False
+
+    def clean(self, name: str, value: Any) -> Any:
+        """The value as it is to be stored, or an `Invalid` that names the field."""
+        return value
+
+
+class Text(Field):
+    default = ""
+
+    def __init__(self, limit: int = BODY_LIMIT, *, required: bool = False) -> None:
+        self.limit = limit
+        self.required = required
+
+    def clean(self, name: str, value: Any) -> str:
+        if not isinstance(value, str):
+            raise Invalid(f"{name} must be text, not {shown(value)}.", "Pass a string.")
+        if len(value) > self.limit:
+            raise Invalid(f"{name} has {len(value):,} characters; the limit is {self.limit:,}.", "Shorten or split it.")
+        if self.required and not value.strip():
+            raise Invalid(f"{name} is empty.", "Give it some text.")
+        # SQLite stores neither half a surrogate pair nor, dependably, a NUL.
+        text = mask(value.encode(errors="replace").decode().replace("\0", "\ufffd"))
+        # A mask can be longer than what it hides.
+        return (text if self.limit == BODY_LIMIT else text.strip())[: self.limit]
+
+
+class Texts(Field):
+    """A list of distinct, non-empty strings."""
+
+    default = ()
+    is_json = True
+
+    def __init__(self, limit: int = LINE_LIMIT) -> None:
+        self.item = Text(limit)
+
+    def clean(self, name: str, value: Any) -> list[str]:
+        if not isinstance(value, list | tuple):
+            raise Invalid(f"{name} must be a list, not {shown(value)}.", "Pass a list of strings.")
+        if len(value) > LIST_LIMIT:
+            raise Invalid(f"{name} has {len(value):,} items; the limit is {LIST_LIMIT:,}.", "Pass fewer.")
+        return [item for item in dict.fromkeys(self.item.clean(name, item) for item in value) if item]
+
+
+class Tags(Texts):
+    """Tags are kept as typed, and two that differ only in case are one."""
+
+    def __init__(self) -> None:
+        super().__init__(NAME_LIMIT)
+
+    def clean(self, name: str, value: Any) -> list[str]:
+        tags: dict[str, str] = {}
+        for tag in super().clean(name, value):
+            tags.setdefault(tag.casefold(), tag)
+        return list(tags.values())
+
+
+class Choice(Field):
+    """One of a few words. The first is the default."""
+
+    def __init__(self, *options: str) -> None:
+        self.options = options
+        self.default = options[0]
+
+    def clean(self, name: str, value: Any) -> str:
+        word = str(value).strip().lower().replace("-", "_").replace(" ", "_")
+        if word not in self.options:
+            raise Invalid(f"{name} cannot be {shown(value)}.", f"Use one of: {', '.join(self.options)}.")
+        return word
+
+
+class Number(Field):
+    def __init__(self, low: float = 0, high: float = 2**53, *, default: float | None = 0, whole: bool = True) -> None:
+        self.low, self.high, self.default, self.whole = low, high, default, whole
+
+    def clean(self, name: str, value: Any) -> float | None:
+        if value is None and self.default is None:
+            return None
+        if type(value) not in (int, float) or not self.low <= value <= self.high or (self.whole and value % 1):
+            sort = "a whole number" if self.whole else "a number"
+            raise Invalid(f"{name} cannot be {shown(value)}.", f"Use {sort} from {self.low:,} to {self.high:,}.")
+        return int(value) if self.whole else float(value)
+
+
+class Time(Field):
+    def clean(self, name: str, value: Any) -> str | None:
+        try:
+            return None if value is None else stamp(datetime.fromisoformat(value))
+        except (TypeError, ValueError, OverflowError, OSError):
+            raise Invalid(f"{name} cannot be {shown(value)}.", "Use ISO 8601, such as 2026-03-14T09:30:00Z.") from None
+
+
+class Pointer(Field):
+    """Names another record, which must exist: by id if `kind` is given, else by ref.
+
+    When that record is deleted, an `owned` record goes with it; otherwise the pointer is cleared.
+    """
+
+    def __init__(self, kind: str = "", *, owned: bool) -> None:
+        self.kind = kind
+        self.owned = owned
+
+    def ref(self, value: Any) -> str:
+        return f"{self.kind}:{value}" if self.kind else str(value)
+
+
+def shown(value: Any) -> str:
+    """A caller's value, short and safe enough to quote in an error."""
+    return one_line(mask(json.dumps(value, ensure_ascii=False, default=str)[:400]), 60)

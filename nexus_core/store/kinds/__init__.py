@@ -1,0 +1,48 @@
+"""The kinds of record. A kind declared here, with its table in a migration, gets history, undo and search.
+
+Importing this package declares all of them, so that `KINDS` is always whole.
+"""
+
+from nexus_core.store.kinds.base import KINDS, Kind, Record, parse_ref, refs
+from nexus_core.store.kinds.work import (
+    ACTIVITY,
+    BLOCKER,
+    DECISION,
+    HANDOVER,
+    LIFECYCLES,
+    LINK,
+    NOTE,
+    PROJECT,
+    RELATIONS,
+    SESSION,
+    STATUSES,
+    TASK,
+    THOUGHT,
+    Lifecycle,
+    Relation,
+    Status,
+)
+
+__all__ = [
+    "ACTIVITY",
+    "BLOCKER",
+    "DECISION",
+    "HANDOVER",
+    "KINDS",
+    "LIFECYCLES",
+    "LINK",
+    "NOTE",
+    "PROJECT",
+    "RELATIONS",
+    "SESSION",
+    "STATUSES",
+    "TASK",
+    "THOUGHT",
+    "Kind",
+    "Lifecycle",
+    "Record",
+    "Relation",
+    "Status",
+    "parse_ref",
+    "refs",
+]

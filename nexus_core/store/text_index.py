@@ -1,0 +1,121 @@
+"""The full-text index over every kind of record.
+
+An entry's rowid packs project, kind and id, in that order. A project is then one range of rowids, which FTS5
+seeks to directly, and a match says which record it is without a join.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+
+from nexus_core.store.database import Database, Params
+from nexus_core.store.kinds import KINDS, Kind, Record
+from nexus_core.store.terms import STOP_WORDS, index_terms, query_terms
+
+_ID_BITS, _KIND_BITS = 34, 6
+_PROJECT_SHIFT = _ID_BITS + _KIND_BITS
+_TITLE_WEIGHT = 3.0
+
+Match = tuple[Kind, int, str]
+"""A kind, an id, and how the record matched: `all` terms, `some`, a `prefix`, or `literal` symbols."""
+
+
+def _rowid(record: Record) -> int:
+    project = record["project_id" if "project_id" in record else "id"]
+    return project << _PROJECT_SHIFT | KINDS[record["kind"]].code << _ID_BITS | record["id"]
+
+
+def texts(record: Record) -> list[str]:
+    """The record's searchable fields, title first."""
+    values = (record[name] for name in KINDS[record["kind"]].search)
+    return [value if isinstance(value, str) else "\n".join(value) for value in values]
+
+
+def add(db: Database, record: Record) -> None:
+    if any(found := texts(record)):
+        db.rows(
+            "INSERT INTO text_index (rowid, title, body) VALUES (:rowid, :title, :body)",
+            {"rowid": _rowid(record), "title": index_terms(found[0]), "body": index_terms("\n".join(found[1:]))},
+        )
+
+
+def remove(db: Database, record: Record) -> None:
+    db.rows("DELETE FROM text_index WHERE rowid = :rowid", {"rowid": _rowid(record)})
+
+
+def search(
+    db: Database, query: str, *, project_id: int | None, kinds: Sequence[Kind], limit: int
+) -> tuple[list[Match], int]:
+    """The best matches and the number of all. Records with every term come before those with only some."""
+    terms = query_terms(query)
+    if not terms:
+        return _scan(db, query.strip(), project_id, kinds, limit)
+    where, params = _scope(project_id, kinds)
+
+    def count(expression: str) -> int:
+        return db.value(f"SELECT count(*) FROM text_index WHERE {where}", {**params, "match": expression})
+
+    tiers = {"all": " AND ".join(terms), "some": " OR ".join(terms)} if len(terms) > 1 else {"all": terms[0]}
+    total = count(" OR ".join(terms))
+    # Nothing matches whole words, so the last one may be only half typed.
+    if not total and len(terms[-1]) > 4 and " " not in terms[-1]:
+        tiers = {"prefix": terms[-1] + "*"}
+        total = count(tiers["prefix"])
+    found: dict[int, str] = {}
+    for how, expression in tiers.items():
+        if len(found) < min(limit, total):
+            for rowid in db.column(
+                f"SELECT rowid FROM text_index WHERE {where}"
+                f" ORDER BY bm25(text_index, {_TITLE_WEIGHT}, 1.0), rowid DESC LIMIT :limit",
+                {**params, "match": expression, "limit": limit},
+            ):
+                found.setdefault(rowid, how)
+    by_code = {kind.code: kind for kind in kinds}
+    return [(by_code[(rowid >> _ID_BITS) % 2**_KIND_BITS], rowid % 2**_ID_BITS, how) for rowid, how in found.items()][
+        :limit
+    ], total
+
+
+def _scope(project_id: int | None, kinds: Sequence[Kind]) -> tuple[str, Params]:
+    codes = ", ".join(str(kind.code) for kind in kinds)
+    where = f"text_index MATCH :match AND (rowid >> {_ID_BITS}) % {2**_KIND_BITS} IN ({codes})"
+    if project_id is None:
+        return where, {}
+    bounds = {"low": project_id << _PROJECT_SHIFT, "high": (project_id + 1) << _PROJECT_SHIFT}
+    return where + " AND rowid >= :low AND rowid < :high", bounds
+
+
+def _scan(
+    db: Database, symbols: str, project_id: int | None, kinds: Sequence[Kind], limit: int
+) -> tuple[list[Match], int]:
+    """Queries such as `=>` or an emoji have no terms, so they are looked for in the records themselves."""
+    matches: list[Match] = []
+    for kind in kinds if symbols else ():
+        tests = " OR ".join(
+            f'EXISTS (SELECT 1 FROM json_each(r."{name}") WHERE instr(value, :symbols))'
+            if kind.fields[name].is_json
+            else f'instr(r."{name}", :symbols)'
+            for name in kind.search
+        )
+        ids = db.column(
+            f"SELECT id FROM {kind.table} r WHERE (:project IS NULL OR project_id = :project) AND ({tests})"
+            " ORDER BY id DESC",
+            {"project": project_id, "symbols": symbols},
+        )
+        matches += [(kind, id, "literal") for id in ids]
+    return matches[:limit], len(matches)
+
+
+def rank(documents: Sequence[tuple[str, str]], wanted: Sequence[Sequence[str]]) -> list[int]:
+    """Order a few (title, body) pairs that are not in the store. Each item of `wanted` lists words of one meaning."""
+    scores: Counter[int] = Counter()
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE t USING fts5 (title, body, tokenize = 'porter ascii')")
+        db.executemany("INSERT INTO t VALUES (?, ?)", [tuple(map(index_terms, pair)) for pair in documents])
+        for words in wanted:
+            if terms := [term for word in words if word not in STOP_WORDS for term in query_terms(word)]:
+                for column, weight in (("title", 3), ("body", 1)):
+                    found = db.execute("SELECT rowid FROM t WHERE t MATCH ?", [f"{column}: ({' OR '.join(terms)})"])
+                    scores.update({rowid - 1: weight for (rowid,) in found})
+    return sorted(scores, key=lambda index: (-scores[index], len(documents[index][0])))
