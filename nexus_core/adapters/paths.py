@@ -1,0 +1,43 @@
+"""One spelling for each place, however a client wrote it."""
+
+import ntpath
+import os
+
+
+def _is_windows(path: str) -> bool:
+    return (path[:1].isalpha() and path[1:3] in (":\\", ":/", ":")) or path.startswith("\\\\")
+
+
+def looks_like_path(text: str) -> bool:
+    return text.startswith(("/", "file:", "~/", "./", "../")) or text in (".", "..") or _is_windows(text)
+
+
+def canonical(location: str, base: str = "") -> str:
+    """An absolute path with links resolved, from a path or a `file:` URI. Windows paths get forward slashes."""
+    if location.startswith("file:"):
+        from urllib.parse import unquote, urlsplit
+
+        uri = urlsplit(location)
+        location = unquote(uri.path)
+        if uri.netloc not in ("", "localhost"):
+            location = f"\\\\{uri.netloc}{location}"
+        elif _is_windows(location[1:]):
+            location = location[1:]
+    if os.name == "nt" or not _is_windows(location):
+        location = os.path.join(base, os.path.expanduser(location))
+    if os.name == "nt" or not _is_windows(location):
+        location = os.path.realpath(location)
+    if _is_windows(location):
+        location = ntpath.normpath(location[0].upper() + location[1:]).replace("\\", "/")
+    return location
+
+
+def identity(path: str) -> str:
+    """What two canonical paths have in common when they are the same place."""
+    return path.casefold() if _is_windows(path) or path.startswith("//") else path
+
+
+def relative(path: str, root: str) -> str:
+    """A canonical path from the root, if it lies inside; otherwise whole."""
+    prefix = root.rstrip("/") + "/"
+    return path[len(prefix) :] if identity(path[: len(prefix)]) == identity(prefix) else path

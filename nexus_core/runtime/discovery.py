@@ -1,0 +1,100 @@
+"""How an agent reaches the operations that its client was not shown."""
+
+import json
+import re
+from typing import Any
+
+from nexus_core.errors import Forbidden
+from nexus_core.runtime import catalog, toolsets
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result, operation
+from nexus_core.store import text_index
+from nexus_core.store.records import check_window
+from nexus_core.text import one_line
+
+_SAME_MEANING = (
+    "create add new make record save write store remember",
+    "delete remove erase drop discard forget",
+    "update edit change modify rename set",
+    "list show view read get see display",
+    "search find look lookup query recall",
+    "undo revert restore rollback redo",
+    "complete finish done close resolve clear",
+    "task todo ticket issue card",
+    "decision choice adr",
+    "handover handoff",
+    "blocker blocked stuck obstacle",
+    "note comment",
+    "link connect relate edge relation",
+    "unlink disconnect",
+    "release unclaim",
+    "history log events audit timeline",
+    "project repository repo",
+)
+
+
+def _found_text(result: Result) -> str:
+    lines = [
+        f"{item['name']}({', '.join(item['input_schema']['properties'])}): {one_line(item['description'], 160)}"
+        + ("" if item["enabled"] else f" [needs the user to enable the toolset {item['toolset']}]")
+        for item in result["items"]
+    ]
+    return "\n".join(lines) or "No tool matches. Try other words."
+
+
+def _entry(ctx: Context, found: catalog.Entry) -> catalog.Entry:
+    reachable = ctx.toolsets is None or not toolsets.is_guarded(found["effects"])
+    enabled = reachable or toolsets.is_listed(ctx.toolsets or (), found["name"], found["toolset"])
+    return catalog.public(found) | {"enabled": enabled}
+
+
+@operation("tool_search", "read", toolset="spine", text=_found_text, atomic=False)
+def tool_search(ctx: Context, *, query: str, limit: int = 8, offset: int = 0) -> Result:
+    """Find more Nexus tools by name or purpose: notes, undo, blockers, history, projects. Run them with tool_call."""
+    check_window(limit, offset)
+    entries = list(catalog.entries().values())
+    wanted = [
+        next((group.split() for group in _SAME_MEANING if word in group.split()), [word])
+        for word in re.findall(r"[^\W_]+", query.lower()[:1000])
+    ]
+    documents = [(found["name"].replace("_", " "), found["description"]) for found in entries]
+    ranked = [entries[index] for index in text_index.rank(documents, wanted)] if query.strip() else entries
+    ranked.sort(key=lambda found: found["name"] != query.strip())
+    return {"items": [_entry(ctx, found) for found in ranked[offset : offset + limit]], "total": len(ranked)}
+
+
+def _schemas_text(result: Result) -> str:
+    return "\n\n".join(
+        f"{item['name']}: {item['description']}\n"
+        + json.dumps(item["input_schema"], ensure_ascii=False, separators=(",", ":"))
+        + ("" if item["enabled"] else f"\nNeeds the user to enable the toolset {item['toolset']}.")
+        for item in result["items"]
+    )
+
+
+@operation("tool_load", "read", toolset="spine", text=_schemas_text, atomic=False)
+def tool_load(ctx: Context, *, names: list[str] | None = None, name: str = "") -> Result:
+    """Get the full schemas of tools that tool_search found. Give names, or one name."""
+    items = [
+        _entry(ctx, catalog.entry(each)) for each in dict.fromkeys([*(names or ()), *filter(None, [name])] or [""])
+    ]
+    return {"items": items, "total": len(items)}
+
+
+def _called_text(result: Result) -> str:
+    return catalog.load(result["tool"]).text(result)
+
+
+@operation("tool_call", "write", toolset="spine", text=_called_text, atomic=False)
+def tool_call(ctx: Context, *, name: str, arguments: dict[str, Any] | None = None) -> Result:
+    """Run a tool that tool_search found."""
+    from nexus_core.runtime import dispatch
+
+    found = catalog.entry(name)
+    if name == "tool_call":
+        raise Forbidden("name cannot be tool_call.", "Name the tool itself.")
+    # The client must see a guarded tool's own name, or the user's approval of this one would cover them all.
+    if ctx.toolsets is not None and toolsets.is_guarded(found["effects"]):
+        toolsets.require(ctx.toolsets, name, found["toolset"], found["effects"])
+        raise Forbidden(f"{name} needs the client's approval.", "Call it directly, by its own name.")
+    return dispatch.call(ctx, name, arguments) | {"tool": name}

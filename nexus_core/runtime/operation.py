@@ -1,0 +1,73 @@
+"""Declaring an operation. Calling one is the dispatch: rights, transaction, event and receipt."""
+
+from collections.abc import Callable
+from typing import Any, Concatenate, Generic, Literal, ParamSpec
+
+from nexus_core.errors import Forbidden
+from nexus_core.runtime import render, toolsets
+from nexus_core.runtime.context import Context
+from nexus_core.text import clip, printable
+
+P = ParamSpec("P")
+Result = dict[str, Any]
+Effect = Literal["read", "write", "destructive", "files", "exec", "network"]
+"""`read` and `write` concern Nexus's own records, and a `write` can be undone. The rest need the user's consent."""
+
+TEXT_LIMIT = 36_000
+"""Bytes. Clients cut or spill tool results from about 40,000 characters."""
+
+OPERATIONS: dict[str, "Operation[...]"] = {}
+"""Those imported so far. The catalog knows all of them."""
+
+
+class Operation(Generic[P]):
+    def __init__(
+        self,
+        function: Callable[Concatenate[Context, P], Result],
+        name: str,
+        toolset: str,
+        effects: tuple[Effect, ...],
+        text: Callable[[Result], str],
+        atomic: bool,
+    ) -> None:
+        self.function, self.name, self.toolset, self.effects = function, name, toolset, effects
+        self._text, self._atomic = text, atomic
+
+    def __call__(self, ctx: Context, /, *args: P.args, **kwargs: P.kwargs) -> Result:
+        toolsets.require(ctx.toolsets, self.name, self.toolset, self.effects)
+        writes = not {"write", "destructive"}.isdisjoint(self.effects)
+        if writes and ctx.readonly:
+            raise Forbidden("Nexus was opened read-only.", "Open it without --readonly to make changes.")
+        if not self._atomic:
+            return self.function(ctx, *args, **kwargs)
+        if not writes:
+            with ctx.db.transaction(write=False):
+                return self.function(ctx, *args, **kwargs)
+        with ctx.records.change(self.name) as event:
+            result = self.function(ctx, *args, **kwargs)
+        return {"receipt": event.receipt(result)} | result
+
+    def text(self, result: Result, *, limit: int = TEXT_LIMIT) -> str:
+        """The result as agents, hooks and `nexus call` show it."""
+        return clip(printable(self._text(result)), limit)
+
+
+def operation(
+    name: str,
+    *effects: Effect,
+    toolset: str,
+    text: Callable[[Result], str] = render.result,
+    atomic: bool = True,
+) -> Callable[[Callable[Concatenate[Context, P], Result]], Operation[P]]:
+    """Make a function of `(ctx, *, ...)` an operation. Its signature and docstring become its schema.
+
+    Args:
+        text: Renders the result, where the default for records, lists and receipts will not do.
+        atomic: Run it in one transaction. Turn this off for slow work, and use `ctx.records.change` inside.
+    """
+
+    def declare(function: Callable[Concatenate[Context, P], Result]) -> Operation[P]:
+        OPERATIONS[name] = declared = Operation(function, name, toolset, effects, text, atomic)
+        return declared
+
+    return declare

@@ -1,0 +1,62 @@
+"""An operation's JSON schema, from its signature and docstring.
+
+Schemas are flat, with one type per property and defaults stated in words, which is what every client accepts.
+"""
+
+import inspect
+import re
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
+
+from nexus_core.runtime.operation import Operation
+
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
+_SHARED = {
+    "project": "Default: the current one.",
+    "limit": "",
+    "offset": "",
+}
+"""Descriptions of arguments that many operations have, unless the docstring gives its own."""
+
+
+def parameters(operation: Operation[...]) -> dict[str, inspect.Parameter]:
+    """By their names in JSON: `from_` is `from`."""
+    _, *rest = inspect.signature(operation.function, eval_str=True).parameters.values()
+    return {parameter.name.removesuffix("_"): parameter for parameter in rest}
+
+
+def describe(operation: Operation[...]) -> dict[str, Any]:
+    summary, _, section = (inspect.getdoc(operation.function) or "").partition("\nArgs:\n")
+    notes = _SHARED | dict(re.findall(r"^    (\w+?)_?: (.*(?:\n {8}.*)*)", section, re.MULTILINE))
+    properties, required = {}, []
+    for name, parameter in parameters(operation).items():
+        note = " ".join(notes.get(name, "").split())
+        if parameter.default is parameter.empty:
+            required.append(name)
+        elif parameter.default:
+            default = str(parameter.default).lower() if parameter.default is True else parameter.default
+            note = f"{note} Default: {default}.".strip()
+        properties[name] = _schema(parameter.annotation) | ({"description": note} if note else {})
+    return {
+        "name": operation.name,
+        "toolset": operation.toolset,
+        "effects": list(operation.effects),
+        "description": " ".join(summary.split()),
+        "input_schema": {"type": "object", "properties": properties} | ({"required": required} if required else {}),
+        "module": operation.function.__module__,
+    }
+
+
+def _schema(annotation: Any) -> dict[str, Any]:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        (only,) = (argument for argument in arguments if argument is not NoneType)
+        return _schema(only)
+    if origin is Literal:
+        return {"type": "string", "enum": list(arguments)}
+    if origin is list:
+        return {"type": "array", "items": _schema(arguments[0])}
+    if is_typeddict(annotation):
+        properties = {name: _schema(hint) for name, hint in get_type_hints(annotation).items()}
+        return {"type": "object", "properties": properties, "required": sorted(annotation.__required_keys__)}
+    return {"type": _TYPES[origin or annotation]}

@@ -1,0 +1,39 @@
+"""Which operations an agent sees, and which it may run."""
+
+from collections.abc import Collection
+
+from nexus_core.errors import Forbidden
+
+VIEWS = {
+    "core": """nexus_brief nexus_search nexus_get nexus_create_task nexus_update_task nexus_complete_task
+        nexus_list_tasks nexus_claim_task nexus_record_decision nexus_update_decision nexus_link_decisions
+        nexus_check_guard nexus_why nexus_store_memory nexus_recall_memory nexus_push_thought nexus_pop_thought
+        nexus_update_handover nexus_log_session nexus_fuel nexus_optimize_tokens tool_search tool_load tool_call""",
+    "cartographer": """nexus_brief nexus_get_plan nexus_check_guard nexus_search nexus_get_critique nexus_predict_gaps
+        nexus_get_blast_radius nexus_ask_overseer nexus_version nexus_read_handover nexus_list_tasks
+        nexus_list_decisions nexus_list_thoughts nexus_list_sessions nexus_record_decision nexus_update_decision
+        nexus_push_thought nexus_pop_thought nexus_log_usage nexus_create_task nexus_complete_task nexus_delete_task
+        nexus_update_task nexus_log_activity nexus_log_session nexus_link_decisions nexus_update_handover
+        nexus_import_cc_memories nexus_ask_overseer_start nexus_get_overseer_result nexus_propose_edges
+        nexus_bridge_session nexus_fleet_overview nexus_calendar_runway""",
+    "prime": """nexus_store_memory nexus_recall_memory nexus_memory_stats nexus_optimize_tokens nexus_mindkit_check
+        nexus_ghost_pass nexus_spawn_workers nexus_audit_evolution""",
+}
+"""Toolsets that pick operations from several others."""
+
+
+def is_listed(enabled: Collection[str], name: str, toolset: str) -> bool:
+    return "all" in enabled or toolset in enabled or any(name in VIEWS.get(view, "").split() for view in enabled)
+
+
+def is_guarded(effects: Collection[str]) -> bool:
+    """Whether it does more than read or undoably write Nexus's own records."""
+    return not set(effects) <= {"read", "write"}
+
+
+def require(enabled: Collection[str] | None, name: str, toolset: str, effects: Collection[str]) -> None:
+    if enabled is not None and is_guarded(effects) and not is_listed(enabled, name, toolset):
+        raise Forbidden(
+            f"{name} is in the toolset {toolset}, which is not enabled.",
+            f"Only the user can enable it, with `nexus mcp --toolsets core,{toolset}` or toolsets in config.toml.",
+        )
