@@ -1,0 +1,158 @@
+"""Decisions and the typed links between them."""
+
+import json
+
+from nexus_core.adapters import paths
+from nexus_core.errors import Invalid, NotFound
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result, operation
+from nexus_core.store.fields import Texts
+from nexus_core.store.kinds import DECISION, Lifecycle, Record, Relation
+from nexus_core.store.records import given
+from nexus_core.work import filters, links, projects
+
+
+def _recorded_text(decision: Result) -> str:
+    suggestion = decision.get("memory_file")
+    return decision["receipt"] + (
+        f"\n\nA memory file for it, which Nexus has not written:\n{suggestion}" * bool(suggestion)
+    )
+
+
+@operation("nexus_record_decision", "write", toolset="spine", text=_recorded_text)
+def record_decision(
+    ctx: Context,
+    *,
+    decision: str,
+    rationale: str = "",
+    alternatives: list[str] | None = None,
+    files: list[str] | None = None,
+    tags: list[str] | None = None,
+    lifecycle: Lifecycle = "active",
+    confidence: float | None = None,
+    project: str | None = None,
+    emit_cc_memory: bool = False,
+) -> Result:
+    """Record a choice that later agents should respect, and why it was made.
+
+    Args:
+        alternatives: What was rejected.
+        files: Paths that it is about.
+        confidence: 0 to 1.
+        emit_cc_memory: Also return it as a Claude Code memory file.
+    """
+    record = ctx.records.insert(
+        DECISION,
+        projects.ensure(ctx, project),
+        decision=decision,
+        rationale=rationale,
+        alternatives=alternatives,
+        files=_from_root(ctx, files),
+        tags=tags,
+        lifecycle=lifecycle,
+        confidence=confidence,
+    )
+    ctx.records.event.announce("Recorded", record)
+    return record | ({"memory_file": _memory_file(record)} if emit_cc_memory else {})
+
+
+@operation("nexus_update_decision", "write", toolset="spine")
+def update_decision(
+    ctx: Context,
+    *,
+    id: int,
+    decision: str | None = None,
+    rationale: str | None = None,
+    alternatives: list[str] | None = None,
+    files: list[str] | None = None,
+    tags: list[str] | None = None,
+    lifecycle: Lifecycle | None = None,
+    confidence: float | None = None,
+    project: str | None = None,
+) -> Result:
+    """Change a decision. A deprecated one leaves the brief. Lists replace the old ones.
+
+    Args:
+        project: Moves it there.
+    """
+    record = ctx.records.get(DECISION, id)
+    fields = given(
+        decision=decision or None,
+        rationale=rationale or None,
+        alternatives=alternatives,
+        files=_from_root(ctx, files),
+        tags=tags,
+        lifecycle=lifecycle,
+        confidence=confidence,
+        project_id=projects.ensure(ctx, project)["id"] if project else None,
+    )
+    if not fields:
+        raise Invalid("Nothing to update.", "Give a lifecycle, a rationale or another field besides id.")
+    return ctx.records.update(record, **fields)
+
+
+@operation("nexus_list_decisions", "read", toolset="spine")
+def list_decisions(
+    ctx: Context,
+    *,
+    project: str | None = None,
+    tag: str | None = None,
+    lifecycle: Lifecycle | None = None,
+    limit: int = 50,
+    offset: int = 0,
+) -> Result:
+    """List decisions, newest first."""
+    where, params = filters.matching(ctx, DECISION, project, tag=tag, lifecycle=lifecycle)
+    return ctx.records.page(DECISION, where, params, limit=limit, offset=offset)
+
+
+@operation("nexus_link_decisions", "write", toolset="spine")
+def link_decisions(ctx: Context, *, from_: int, to: int, rel: Relation = "related", note: str = "") -> Result:
+    """Link two decisions by id. Read it as "from led_to to" or "from depends_on to".
+
+    Args:
+        rel: With replaced, from is the old decision, which becomes deprecated, and to is the new.
+    """
+    source, target = ctx.records.get(DECISION, from_, "from"), ctx.records.get(DECISION, to, "to")
+    if source["id"] == target["id"]:
+        raise Invalid("from and to are the same decision.", "Link two different decisions.")
+    link = links.connect(ctx, source, rel, target, note)
+    if rel == "replaced":
+        ctx.records.update(source, lifecycle="deprecated")
+    if ctx.records.event.edits:
+        ctx.records.event.announce("Added", link, f"{source['ref']} is deprecated" if rel == "replaced" else "")
+    return link
+
+
+@operation("nexus_unlink_decisions", "write", toolset="spine")
+def unlink_decisions(ctx: Context, *, from_: int, to: int, rel: Relation | None = None) -> Result:
+    """Remove the links from one decision to another.
+
+    Args:
+        rel: Only the link of this type.
+    """
+    source, target = ctx.records.get(DECISION, from_, "from"), ctx.records.get(DECISION, to, "to")
+    found = [link for link in links.between(ctx, source, target) if rel in (None, link["rel"])]
+    if not found:
+        raise NotFound(
+            f"There is no such link from {source['ref']} to {target['ref']}.", "Get either to see its links."
+        )
+    for link in found:
+        ctx.records.delete(link)
+    return {"items": found, "total": len(found)}
+
+
+def _from_root(ctx: Context, files: list[str] | None) -> list[str] | None:
+    if files is None:
+        return None
+    return [
+        paths.relative(paths.canonical(name, ctx.cwd), ctx.place.worktree) for name in Texts().clean("files", files)
+    ]
+
+
+def _memory_file(record: Record) -> str:
+
+    description = json.dumps(" ".join(record["decision"].split())[:200], ensure_ascii=False)
+    why = f"\n\n**Why:** {record['rationale']}" if record["rationale"] else ""
+    front = f"name: decision-{record['id']}\ndescription: {description}\nmetadata:\n  type: project"
+    return f"---\n{front}\n---\n\n{record['decision']}{why}\n"

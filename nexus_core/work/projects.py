@@ -1,0 +1,172 @@
+"""Projects. A project is a repository, or outside git a folder; its name is only a label."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from nexus_core.adapters import paths
+from nexus_core.adapters.git import Place
+from nexus_core.errors import Conflict, Invalid, NotFound
+from nexus_core.masking import mask
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result, operation
+from nexus_core.store.fields import NAME_LIMIT, shown
+from nexus_core.store.kinds import HANDOVER, KINDS, PROJECT, Record
+
+ALL = "*"
+
+
+def find(ctx: Context, project: str | None = None) -> Record | None:
+    """The project with that name or at that path; by default, the caller's. Creates nothing."""
+    place = _place(ctx, project)
+    if place is None:
+        return _named(ctx, project or "")
+    return _identified(ctx, place) or _adoptable(ctx, place)
+
+
+def require(ctx: Context, project: str | None = None) -> Record:
+    if found := find(ctx, project):
+        return found
+    raise NotFound(f"project: there is no project {shown(project or ctx.place.root)}.", "List them: `nexus projects`.")
+
+
+def ensure(ctx: Context, project: str | None = None) -> Record:
+    """The project to write to, created if it is new."""
+    if (project or "").strip() == ALL:
+        raise Invalid('project cannot be "*" for a write.', "Name one project, or leave it out for the current one.")
+    place = _place(ctx, project)
+    if place is None:
+        name = PROJECT.fields["name"].clean("project", project)
+        if found := _named(ctx, name):
+            return found
+        # Naming the repository that the caller is in must not create a twin of it.
+        if _identified(ctx, ctx.place) or _fold(name) != _fold(next(_names(ctx.place))):
+            return _create(ctx, name)
+        place = ctx.place
+    known = _identities(place)
+    found = _identified(ctx, place) or _adoptable(ctx, place)
+    if found is None:
+        found = _create(ctx, next(name for name in _names(place) if not _named(ctx, name)))
+    if set(known) <= set(found["identities"]):
+        return found
+    return ctx.records.update(found, root=found["root"] or place.root, identities=[*found["identities"], *known])
+
+
+def scope(ctx: Context, project: str | None) -> tuple[str, dict[str, Any]]:
+    """An SQL condition and its parameters for reading one project, or all of them."""
+    if (project or "").strip() == ALL:
+        return "1", {}
+    found = find(ctx, project)
+    return "r.project_id = :project", {"project": found["id"] if found else 0}
+
+
+def place_in(ctx: Context, project: Record, named: str | None = None) -> Place | None:
+    """Where the caller is within a project, or None if it is somewhere else."""
+    place = _place(ctx, named) or ctx.place
+    here = _identified(ctx, place)
+    return place if here and here["id"] == project["id"] else None
+
+
+def name_of(ctx: Context, project: str | None = None) -> str:
+    """A project's name, or the one that it will get at its first write."""
+    if found := find(ctx, project):
+        return found["name"]
+    place = _place(ctx, project)
+    return next(name for name in _names(place) if not _named(ctx, name)) if place else str(project)
+
+
+def _place(ctx: Context, project: str | None) -> Place | None:
+    text = (project or "").strip()
+    if not text:
+        return ctx.place
+    return Place(paths.canonical(text, ctx.cwd)) if paths.looks_like_path(text) and "\0" not in text else None
+
+
+def _identities(place: Place) -> list[str]:
+    folder = f"folder:{paths.identity(place.root)}"
+    return [mask(identity) for identity in ([f"remote:{place.remote}", folder] if place.remote else [folder])]
+
+
+def _identified(ctx: Context, place: Place) -> Record | None:
+    *remote, folder = _identities(place)
+    known = "EXISTS (SELECT 1 FROM json_each(r.identities) WHERE value = :identity)"
+    if remote and (found := ctx.records.first(PROJECT, known, {"identity": remote[0]})):
+        return found
+    # A repository that gains its first remote is the same project. Another one cloned to the same folder is not.
+    unless = """ AND r.identities NOT LIKE '%"remote:%'""" if remote else ""
+    return ctx.records.first(PROJECT, known + unless, {"identity": folder})
+
+
+def _adoptable(ctx: Context, place: Place) -> Record | None:
+    """A project made by name alone belongs to the first repository of that name that is used."""
+    found = _named(ctx, next(_names(place)))
+    return found if found and not found["identities"] else None
+
+
+def _names(place: Place) -> Iterator[str]:
+    """Names for a new project, plainest first."""
+    parts = [part for part in place.root.removesuffix(".git").split("/") if part] or ["root"]
+    name = parts[-1][: NAME_LIMIT - 10]
+    yield name
+    yield "/".join(parts[-2:])[-NAME_LIMIT:]
+    yield from (f"{name}-{number}" for number in count(2))
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def _named(ctx: Context, name: str) -> Record | None:
+    folded = PROJECT.fields["folded_name"].clean("project", _fold(name))
+    return ctx.records.first(PROJECT, "r.folded_name = :name", {"name": folded})
+
+
+def _create(ctx: Context, name: str) -> Record:
+    ctx.records.event.notices.append("new project")
+    return ctx.records.insert(PROJECT, None, name=name, folded_name=_fold(name))
+
+
+@operation("nexus_list_projects", "read", toolset="spine")
+def list_projects(ctx: Context, *, limit: int = 200, offset: int = 0) -> Result:
+    """List projects, most recently active first."""
+    latest = "(SELECT max(id) FROM events WHERE project_id = r.id) DESC"
+    page = ctx.records.page(PROJECT, "1", {}, order=latest, limit=limit, offset=offset)
+    here = find(ctx)
+    for item in page["items"]:
+        item["current"] = bool(here and here["id"] == item["id"])
+    return page
+
+
+@operation("nexus_rename_project", "write", toolset="spine")
+def rename_project(ctx: Context, *, name: str, project: str | None = None) -> Result:
+    """Give a project a new name. Its records and its repository stay with it."""
+    found = require(ctx, project)
+    if name.strip() == ALL or paths.looks_like_path(name.strip()):
+        raise Invalid(f"name cannot be {shown(name)}.", "Choose one that is neither * nor a path.")
+    if (other := _named(ctx, name)) and other["id"] != found["id"]:
+        raise Conflict(f"name: there is already a project {shown(other['name'])}.", "Merge them, or choose another.")
+    renamed = ctx.records.update(found, name=name, folded_name=_fold(name))
+    ctx.records.event.describe(f"Renamed project {found['name']} to {renamed['name']}", renamed)
+    return renamed
+
+
+@operation("nexus_merge_projects", "write", toolset="spine")
+def merge_projects(ctx: Context, *, source: str, into: str) -> Result:
+    """Move all of one project's records into another, and remove the first. Use it after a repository has moved."""
+    old, new = require(ctx, source), require(ctx, into)
+    if old["id"] == new["id"]:
+        raise Invalid("source and into are the same project.", "Name two different projects.")
+    for kind in (kind for kind in KINDS.values() if kind.scoped):
+        for record in ctx.records.select(kind, "r.project_id = :id", {"id": old["id"]}, order="r.id"):
+            changes: Record = {"project_id": new["id"]}
+            # A worktree has one card. If both projects have one for it, both are kept, under different labels.
+            twin = {"id": new["id"], "worktree": record.get("worktree")}
+            if kind is HANDOVER and ctx.records.count(kind, "project_id = :id AND worktree = :worktree", twin):
+                changes["worktree"] = f"{record['worktree']} ({old['name']})".strip()
+            ctx.records.overwrite(record, changes)
+    ctx.records.delete(old)
+    identities = [*new["identities"], *old["identities"]]
+    merged = ctx.records.update(new, identities=identities, root=new["root"] or old["root"])
+    ctx.records.event.describe(f"Merged project {old['name']} into {new['name']}", merged)
+    return merged

@@ -1,0 +1,79 @@
+"""Deleting any record, and purging one for good."""
+
+from nexus_core.errors import Invalid
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result, operation
+from nexus_core.store import events
+from nexus_core.store.kinds import KINDS, PROJECT, Kind, Record, parse_ref
+from nexus_core.text import count
+
+
+def _deletable(ref: str) -> tuple[Kind, int]:
+    kind, id = parse_ref(ref)
+    if kind is PROJECT:
+        raise Invalid("ref cannot be a project.", "Merge it into another project instead.")
+    return kind, id
+
+
+@operation("nexus_delete", "write", toolset="spine")
+def delete(ctx: Context, *, ref: str) -> Result:
+    """Delete any record, such as a decision, note, link or handover. nexus_undo brings it back."""
+    record = ctx.records.get(*_deletable(ref), "ref")
+    ctx.records.delete(record)
+    ctx.records.event.announce("Deleted", record)
+    return record
+
+
+@operation("nexus_purge", "destructive", toolset="admin", atomic=False)
+def purge(ctx: Context, *, ref: str, confirm: bool = False) -> Result:
+    """Erase a record, deleted or not, with what it owns and its history. This cannot be undone. Backups keep it.
+
+    Args:
+        confirm: Must be true.
+    """
+    kind, id = _deletable(ref)
+    ref = f"{kind.name}:{id}"
+    if not confirm:
+        raise Invalid(f"Purging {ref} cannot be undone.", "Set confirm to true, or delete it instead.")
+    with ctx.records.change("nexus_purge", undoable=False) as event:
+        if not ctx.db.value("SELECT 1 FROM edits WHERE ref = :ref", {"ref": ref}) or ctx.records.find(ref):
+            ctx.records.delete(ctx.records.get(kind, id, "ref"))
+        gone = {record["ref"] for record, _, after in event.edits if after is None} | _owned_in_history(ctx, ref)
+        event.edits = [edit for edit in event.edits if edit[0]["ref"] not in gone]
+        event.describe(f"Purged {ref}", {"kind": kind.name, "ref": ref, "id": id, "project_id": None})
+        for each in gone:
+            _forget_history(ctx, each)
+        # Deleted terms linger in the index's segments until these are merged.
+        ctx.db.rows("INSERT INTO text_index (text_index) VALUES ('optimize')")
+    ctx.db.rows("VACUUM")
+    ctx.db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    return {
+        "ref": ref,
+        "purged": sorted(gone),
+        "receipt": f"Purged {ref} and its history ({count(len(gone), 'record')})",
+    }
+
+
+def _owned_in_history(ctx: Context, ref: str) -> set[str]:
+    """The record, and the deleted records that it once owned, such as a task's notes."""
+    kind, id = parse_ref(ref)
+    owned = {ref}
+    for other in KINDS.values():
+        for name, pointer in other.pointers.items():
+            if pointer.owned and pointer.kind in ("", kind.name):
+                where = f"d.ref GLOB :kind AND d.after IS NULL AND json_extract(d.before, '$.{name}') = :target"
+                params: Record = {"kind": f"{other.name}:*", "target": id if pointer.kind else ref}
+                owned |= {
+                    edit["ref"] for edit in events.edits(ctx.db, where, params) if not ctx.records.find(edit["ref"])
+                }
+    return owned
+
+
+def _forget_history(ctx: Context, ref: str) -> None:
+    """Events that touched the record stay in the log as blanks, and can no longer be undone."""
+    ctx.db.rows(
+        "UPDATE events SET message = 'Changed ' || :ref || ', since purged', undoable = 0"
+        " WHERE subject = :ref OR id IN (SELECT event_id FROM edits WHERE ref = :ref)",
+        {"ref": ref},
+    )
+    ctx.db.rows("DELETE FROM edits WHERE ref = :ref", {"ref": ref})
