@@ -1,0 +1,51 @@
+"""Running an operation as the person and printing what it returns. Rich loads only for a list in a terminal."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn, ParamSpec
+
+import typer
+
+from nexus_core.errors import NexusError
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Operation, Result
+from nexus_core.text import printable
+
+P = ParamSpec("P")
+
+
+def run(operation: Operation[P], as_json: bool, *, empty: str = "") -> Callable[P, Result]:
+    """`run(create_task, as_json)(title=...)`. `empty` is what to say if the result is a list with nothing in it."""
+
+    def call(*args: P.args, **kwargs: P.kwargs) -> Result:
+        with Context() as ctx:
+            result = operation(ctx, *args, **kwargs)
+        show(operation, result, as_json, empty=empty)
+        return result
+
+    return call
+
+
+def show(operation: Operation[Any], result: Result, as_json: bool, *, empty: str = "") -> None:
+    if as_json:
+        print_json(result)
+    elif empty and not result["total"]:
+        print(empty, file=sys.stderr)
+    elif empty and result["items"]:
+        from nexus_tui.commands import tables
+
+        tables.print_records(result)
+    else:
+        print(operation.text(result, limit=2**31))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
+
+
+def fail(error: NexusError, *, as_json: bool = False, code: int = 1) -> NoReturn:
+    if as_json:
+        print_json({"ok": False, "error": error.as_json()})
+    print(printable(f"Error: {error.message}\n{error.next_step}"), file=sys.stderr)
+    raise typer.Exit(code)

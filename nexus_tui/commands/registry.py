@@ -1,0 +1,54 @@
+"""Declaring commands. `scripts/generate.py` lists them in `index.json`, so that only the one that runs is imported."""
+
+import importlib
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+import typer
+
+Panel = Literal[
+    "Everyday", "Tasks", "Decisions", "Memory", "Sessions", "Fuel", "Insight", "Records", "Set-up", "Scripts"
+]
+"""The groups of `nexus --help`, in order."""
+Function = TypeVar("Function", bound=Callable[..., None])
+
+INDEX_PATH = os.path.join(os.path.dirname(__file__), "index.json")
+DECLARED: dict[str, tuple[Panel, Callable[..., None] | typer.Typer]] = {}
+
+
+def command(panel: Panel, name: str = "") -> Callable[[Function], Function]:
+    """Make a function a command, by default under its own name with `-` for `_`."""
+
+    def declare(function: Function) -> Function:
+        DECLARED[name or function.__name__.replace("_", "-")] = panel, function
+        return function
+
+    return declare
+
+
+def group(name: str, panel: Panel) -> typer.Typer:
+    """A command that has subcommands."""
+    app = typer.Typer()
+    DECLARED[name] = panel, app
+    return app
+
+
+@cache
+def index() -> dict[str, str]:
+    """Each command's module."""
+    with open(INDEX_PATH, encoding="utf-8") as file:
+        return json.load(file)
+
+
+def load(name: str) -> Any:
+    importlib.import_module(index()[name])
+    panel, target = DECLARED[name]
+    holder = typer.Typer(add_completion=False, rich_markup_mode="markdown")
+    if isinstance(target, typer.Typer):
+        holder.add_typer(target, name=name, rich_help_panel=panel)
+        return typer.main.get_group(holder).commands[name]
+    holder.command(name, rich_help_panel=panel)(target)
+    return typer.main.get_command(holder)

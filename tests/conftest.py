@@ -1,0 +1,72 @@
+"""Every test runs in a scratch home, from inside a fresh git repository called `orchard`."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from pytest_textual_snapshot import SVGImageExtension
+
+from nexus_core.runtime.context import Context
+from tests.support import make_repo
+
+SNAPSHOTS = Path(__file__).parent.parent / "snapshots"
+SVGImageExtension.file_extension = "svg"
+SVGImageExtension.dirname = classmethod(lambda cls, *, test_location: str(SNAPSHOTS / test_location.basename))
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_FOREIGN = ("NEXUS_", "CLAUDE", "ANTHROPIC_", "CODEX_", "GEMINI_", "OPENAI_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """The user's home folder. Nexus's own is `.nexus` inside it."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for name in [name for name in os.environ if name.startswith(_FOREIGN) and name != "GIT_SSL_CAINFO"]:
+        if not name.startswith("NEXUS_TEST_"):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE", "APPDATA"):
+        monkeypatch.setenv(name, str(folder))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def repo(tmp_path, home, monkeypatch):
+    folder = make_repo(tmp_path / "orchard")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+class Clock:
+    """Moves only when told to."""
+
+    def __init__(self):
+        self.now = datetime.now(UTC)
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **amount):
+        self.now += timedelta(**amount)
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def ctx(repo, clock):
+    """The person, in the repository. `ctx.derive(actor="claude:wren")` is an agent."""
+    with Context(clock=clock) as context:
+        yield context
