@@ -49,6 +49,12 @@ def mask(text: str) -> str:
     return _mask_labelled(text) if any(hint in lowered for hint in _LABEL_HINTS) else text
 
 
+def mask_value(key: str, value: str) -> str:
+    """Mask a value that is stored apart from its label, as in a JSON object."""
+    label = re.search(_LABEL + "$", f"{key[-40:]}=")
+    return MASK if label and _is_secret(label, value, quoted=True) else value
+
+
 def _mask_labelled(text: str) -> str:
     pieces, done = [], 0
     for label in re.finditer(_LABEL, text):

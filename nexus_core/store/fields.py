@@ -6,13 +6,14 @@ from typing import Any
 
 from nexus_core.clock import stamp
 from nexus_core.errors import Invalid
-from nexus_core.masking import mask
+from nexus_core.masking import mask, mask_value
 from nexus_core.text import one_line
 
 NAME_LIMIT = 200
 LINE_LIMIT = 4_000
 BODY_LIMIT = 1_000_000
 LIST_LIMIT = 1_000
+DEPTH_LIMIT = 32
 
 
 class Field:
@@ -99,6 +100,46 @@ class Number(Field):
             sort = "a whole number" if self.whole else "a number"
             raise Invalid(f"{name} cannot be {shown(value)}.", f"Use {sort} from {self.low:,} to {self.high:,}.")
         return int(value) if self.whole else float(value)
+
+
+class Flag(Field):
+    default = False
+    is_json = True
+
+    def clean(self, name: str, value: Any) -> bool:
+        if not isinstance(value, bool):
+            raise Invalid(f"{name} cannot be {shown(value)}.", "Use true or false.")
+        return value
+
+
+class Data(Field):
+    """A JSON object of the caller's own shape. Its keys count as labels when secrets are masked."""
+
+    is_json = True
+
+    def __init__(self) -> None:
+        self.default = {}
+
+    def clean(self, name: str, value: Any) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            raise Invalid(f"{name} must be an object, not {shown(value)}.", "Pass a JSON object.")
+        cleaned = self._clean(name, value, "", 0)
+        try:
+            length = len(json.dumps(cleaned, ensure_ascii=False, allow_nan=False))
+        except (TypeError, ValueError):
+            raise Invalid(f"{name} holds a value that JSON cannot.", "Use text and finite numbers.") from None
+        if length > BODY_LIMIT:
+            raise Invalid(f"{name} has {length:,} characters; the limit is {BODY_LIMIT:,}.", "Shorten or split it.")
+        return cleaned
+
+    def _clean(self, name: str, value: Any, key: str, depth: int) -> Any:
+        if depth > DEPTH_LIMIT:
+            raise Invalid(f"{name} is nested more than {DEPTH_LIMIT} deep.", "Flatten it.")
+        if isinstance(value, dict):
+            return {Text().clean(name, k): self._clean(name, item, k, depth + 1) for k, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._clean(name, item, key, depth + 1) for item in value]
+        return mask_value(key, Text().clean(name, value)) if isinstance(value, str) else value
 
 
 class Time(Field):

@@ -1,7 +1,10 @@
 """The kinds of record. A kind declared here, with its table in a migration, gets history, undo and search.
 
-Importing this package declares all of them, so that `KINDS` is always whole.
+Importing this package imports every module in it, so that `KINDS` is always whole.
 """
+
+import importlib
+import os
 
 from nexus_core.store.kinds.base import KINDS, Kind, Record, parse_ref, refs
 from nexus_core.store.kinds.work import (
@@ -46,3 +49,7 @@ __all__ = [
     "parse_ref",
     "refs",
 ]
+
+for _file in sorted(os.listdir(os.path.dirname(__file__))):
+    if _file.endswith(".py") and not _file.startswith(("_", ".")):
+        importlib.import_module(f"{__name__}.{_file.removesuffix('.py')}")
