@@ -1,0 +1,72 @@
+"""The pinned npm packages that tests and benchmarks run: real clients, and the peers that Nexus is measured against.
+
+Each is installed on first use, into `.cache/npm/` or the folder that NEXUS_TEST_CLIENTS names.
+`python -m tests.clients.packages claude codex` installs some ahead of time.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+# For each: the pinned package, and its program under node_modules/. npm fetches only this platform's binaries.
+PACKAGES = {
+    "claude": ("@anthropic-ai/claude-code@2.1.358", "@anthropic-ai/claude-code-*/claude"),
+    "codex": ("@openai/codex@0.177.3", "@openai/codex-*/vendor/*/bin/codex"),
+    "gemini": ("@google/gemini-cli@0.72.0", ".bin/gemini"),
+    "server-memory": ("@modelcontextprotocol/server-memory@2026.8.31", ".bin/mcp-server-memory"),
+    "ccusage": ("ccusage@20.0.26", ".bin/ccusage"),
+}
+FOLDER = Path(os.environ.get("NEXUS_TEST_CLIENTS") or Path(__file__).parents[2] / ".cache" / "npm").absolute()
+
+# Tests replace HOME, and npm needs the real one to find its registry.
+_NPM_ENVIRONMENT = dict(os.environ)
+
+
+class Unavailable(Exception):
+    """A package cannot be had on this machine. The message says why."""
+
+
+def program(name):
+    """The path of a package's program, installing the package if need be."""
+    npm = shutil.which("npm")
+    package, pattern = PACKAGES[name]
+    if not npm or not shutil.which("node"):
+        raise Unavailable(f"{package} needs Node.js and npm, which are not on PATH")
+    folder = FOLDER / f"{name}-{package.rpartition('@')[2]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "installed").exists():
+            _install(npm, package, folder)
+    suffix = "" if os.name != "nt" else ".cmd" if pattern.startswith(".bin/") else ".exe"
+    # Where npm cannot tell the C library it fetches both builds, and the shorter name is the usual one.
+    found = sorted((folder / "node_modules").glob(pattern + suffix), key=lambda path: len(str(path)))
+    if not found:
+        raise Unavailable(f"{package} has no program for this platform")
+    return found[0]
+
+
+def _install(npm, package, folder):
+    flags = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
+    done = subprocess.run(
+        [npm, "install", "--prefix", str(folder), *flags, package],
+        env=_NPM_ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode:
+        raise Unavailable(f"npm could not install {package}: {done.stderr.strip()[:500]}")
+    (folder / "installed").touch()
+
+
+if __name__ == "__main__":
+    try:
+        for wanted in sys.argv[1:] or PACKAGES:
+            print(f"{wanted}: {program(wanted)}", flush=True)
+    except Unavailable as reason:
+        sys.exit(str(reason))
