@@ -1,4 +1,4 @@
-"""Entities of the knowledge graph, and saved working state: checkpoints and snapshots."""
+"""Entities of the knowledge graph, saved working state, and the history of the library."""
 
 from nexus_core.store.fields import LINE_LIMIT, NAME_LIMIT, Data, Flag, Pointer, Text, Texts
 from nexus_core.store.kinds.base import Kind, Record
@@ -61,4 +61,13 @@ SNAPSHOT = Kind(
     },
     search=("name", "summary"),
     remarks=lambda snapshot: [*_counts(snapshot, "claim", "thought"), snapshot["summary"]],
+)
+
+REVISION = Kind(
+    "revision",
+    20,
+    table="revisions",
+    # An entry that did not exist before, or does not after, is an empty object.
+    fields={"shelf": Text(NAME_LIMIT), "name": Text(NAME_LIMIT), "before": Data(), "after": Data()},
+    remarks=lambda revision: [f"{revision['shelf']}/{revision['name']}"],
 )

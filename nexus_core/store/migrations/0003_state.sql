@@ -50,3 +50,18 @@ CREATE TABLE snapshots (
     notes_seen TEXT NOT NULL
 );
 CREATE INDEX snapshots_project ON snapshots (project_id);
+
+CREATE TABLE revisions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uuid TEXT NOT NULL UNIQUE,
+    project_id INTEGER NOT NULL REFERENCES projects,
+    author TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    updated_at TEXT NOT NULL,
+    shelf TEXT NOT NULL,
+    name TEXT NOT NULL,
+    before TEXT NOT NULL,
+    after TEXT NOT NULL
+);
+CREATE INDEX revisions_project ON revisions (project_id);
+CREATE INDEX revisions_entry ON revisions (shelf, name);
