@@ -1,0 +1,143 @@
+"""Fuel: how much of each client's usage limits is left, and how long it will last."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from nexus_core import clock
+from nexus_core.adapters.clients import limits
+from nexus_core.insight import fuel_forecast, fuel_readings
+from nexus_core.insight.fuel_readings import CLIENTS, LENGTHS, WINDOWS, Gauge
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result, operation
+from nexus_core.store.fields import Choice, Number
+from nexus_core.store.records import check_window
+from nexus_core.text import count, one_line
+
+_HOW_TO_FILL = {
+    "claude": "Its status line reports limits on Pro and Max plans, after `nexus setup claude`.",
+    "codex": "Its logs hold limits after its next reply on a ChatGPT plan.",
+}
+
+
+def gauge_lines(items: Sequence[Gauge], now: datetime) -> list[str]:
+    lines = []
+    for item in items:
+        sonnet = item.get("sonnet_left_percent")
+        remarks = [
+            fuel_readings.describe(item, now) + (" LOW" if item["low"] else ""),
+            fuel_forecast.describe(item["forecast"], now),
+            "" if sonnet is None else f"Sonnet {fuel_readings.percent(sonnet)} left",
+            one_line(item["note"], 120),
+        ]
+        lines.append(f"{item['client']} {'; '.join(filter(None, remarks))}")
+    return lines
+
+
+def hints(result: Result) -> list[str]:
+    """How to fill the gauges that are empty, and what could not be read."""
+    clients = dict.fromkeys(item["client"] for item in result["items"])
+    unknown = [client for client in clients if not fuel_readings.tightest(result["items"], client)]
+    lines = [f"{client}: {_HOW_TO_FILL[client]}" for client in unknown if client in _HOW_TO_FILL]
+    lines += ["To type a reading in: `nexus usage SESSION WEEK`, or nexus_log_usage."] * bool(unknown)
+    return lines + [f"Skipped {count(result['skipped'], 'unreadable log line')}."] * bool(result["skipped"])
+
+
+def _fuel_text(result: Result) -> str:
+    return "\n".join([*gauge_lines(result["items"], datetime.fromisoformat(result["at"])), *hints(result)])
+
+
+@operation("nexus_fuel", "read", toolset="insight", text=_fuel_text, atomic=False)
+def fuel(ctx: Context, *, client: str | None = None) -> Result:
+    """Show how much of each client's session and weekly usage limit is left, and when it runs out or resets."""
+    now = ctx.clock()
+    clients = _chosen(ctx, client)
+    reported, skipped = _from_logs(clients)
+    items, unsaved = [], []
+    for name in clients:
+        for window in WINDOWS:
+            since = clock.stamp(now - 2 * LENGTHS[window])
+            readings, new = fuel_readings.series(ctx, name, window, reported, since=since)
+            gauge = fuel_readings.gauge(name, window, readings, now)
+            items.append(gauge | {"forecast": fuel_forecast.forecast(gauge, readings, now)} | _account(ctx, gauge))
+            unsaved += new
+    # Only the end of a log is read, so what it shows now is kept for the history.
+    fuel_readings.keep(ctx, unsaved)
+    return {"items": items, "total": len(items), "at": clock.stamp(now), "skipped": skipped}
+
+
+def _history_text(result: Result) -> str:
+    lines = [
+        f"{clock.local(item['read_at'])} {item['client']} {item['window']} {item['left_percent']:g}% ({item['source']})"
+        for item in result["items"]
+    ]
+    more = [f"Showing {len(lines):,} of {result['total']:,}. Use offset for more."] * (result["total"] > len(lines))
+    return "\n".join(lines + more) or "No readings in that time."
+
+
+@operation("nexus_fuel_history", "read", toolset="insight", text=_history_text, atomic=False)
+def fuel_history(
+    ctx: Context,
+    *,
+    client: str | None = None,
+    window: str | None = None,
+    hours: float = 168,
+    limit: int = 500,
+    offset: int = 0,
+) -> Result:
+    """List past fuel readings, newest first: the points of a burn-down chart.
+
+    Args:
+        window: session or week. Default: both.
+        hours: How far back to look.
+    """
+    check_window(limit, offset)
+    Number(0, 100_000, whole=False).clean("hours", hours)
+    since = clock.stamp(ctx.clock() - timedelta(hours=hours))
+    clients = _chosen(ctx, client)
+    reported, _ = _from_logs(clients)
+    items = [
+        {"note": ""} | reading
+        for name in clients
+        for each in ([Choice(*WINDOWS).clean("window", window)] if window else WINDOWS)
+        for reading in reversed(fuel_readings.series(ctx, name, each, reported, since=since)[0])
+        if reading["left_percent"] is not None
+    ]
+    items.sort(key=lambda reading: reading["read_at"], reverse=True)
+    return {"items": items[offset : offset + limit], "total": len(items)}
+
+
+def of_caller(ctx: Context, client: str | None = None) -> list[Gauge]:
+    """The gauges that bound the work: those of the named client, the calling agent's, or the one read most lately."""
+    caller = ctx.actor.partition(":")[0]
+    items = fuel(ctx, client=client or (caller if caller in CLIENTS else None))["items"]
+    latest = max(items, key=lambda item: item["read_at"] or "")
+    return [item for item in items if item["client"] == latest["client"]]
+
+
+def runway(gauges: Sequence[Gauge], now: datetime) -> float | None:
+    """Estimated minutes until the first window runs dry. None if none is expected to before its reset."""
+    forecasts = [gauge["forecast"] for gauge in gauges]
+    if any(each["outlook"] == "empty" for each in forecasts):
+        return 0
+    ends = [each["runs_out_at"] for each in forecasts if each["runs_out_at"]]
+    return max(round(fuel_readings.minutes_until(min(ends), now)), 0) if ends else None
+
+
+def _chosen(ctx: Context, client: str | None) -> list[str]:
+    return [Choice(*CLIENTS).clean("client", client)] if client else fuel_readings.clients(ctx)
+
+
+def _from_logs(clients: Sequence[str]) -> tuple[list[limits.Reading], int]:
+    logs = [limits.from_codex_log(path) for path in limits.codex_logs(days=60, files=8)] if "codex" in clients else []
+    return [reading for readings, _ in logs for reading in readings], sum(skipped for _, skipped in logs)
+
+
+def _account(ctx: Context, gauge: Gauge) -> Result:
+    rows = ctx.db.rows("SELECT plan, extra_usage FROM fuel_accounts WHERE client = :client", gauge)
+    plan, extra = rows[0] if rows else (None, None)
+    facts = {"plan": plan, "extra_usage": None if extra is None else bool(extra)}
+    if gauge["window"] == "week":
+        readings = fuel_readings.stored(ctx, gauge["client"], "sonnet_week", limit=1)
+        sonnet = fuel_readings.gauge(gauge["client"], "sonnet_week", readings, ctx.clock())
+        facts["sonnet_left_percent"] = sonnet["left_percent"]
+    return facts

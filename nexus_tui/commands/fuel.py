@@ -1,0 +1,113 @@
+import sys
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from nexus_core import clock
+from nexus_core.insight import fuel as tank
+from nexus_core.insight import fuel_entry, fuel_forecast, fuel_readings
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result
+from nexus_core.store.fields import shown
+from nexus_tui.commands import options as opt
+from nexus_tui.commands.output import run, show
+from nexus_tui.commands.registry import command
+
+Client = Annotated[str | None, typer.Option("--client", "-c", help="claude, codex, gemini or an editor.")]
+_BAR = 20
+
+
+def _percent(value: str) -> float:
+    try:
+        return float(value.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        raise typer.BadParameter(f"{shown(value)} is not a percentage. Use a number from 0 to 100.") from None
+
+
+@command("Fuel")
+def fuel(
+    client: Client = None,
+    history: Annotated[bool, typer.Option("--history", help="List past readings.")] = False,
+    hours: Annotated[float, typer.Option("--hours", help="How far back --history looks.")] = 168,
+    as_json: opt.Json = False,
+) -> None:
+    """Show what is left of each client's usage limits.
+
+    Example: `nexus fuel -c codex`
+    """
+    if history:
+        run(tank.fuel_history, as_json)(client=client, hours=hours)
+        return
+    with Context() as ctx:
+        result = tank.fuel(ctx, client=client)
+    if as_json or not sys.stdout.isatty():
+        show(tank.fuel, result, as_json)
+    else:
+        _print_gauges(result)
+
+
+@command("Fuel")
+def usage(
+    session: Annotated[
+        float | None, typer.Argument(parser=_percent, metavar="[SESSION]", help="Percent of the session LEFT.")
+    ] = None,
+    week: Annotated[
+        float | None, typer.Argument(parser=_percent, metavar="[WEEK]", help="Percent of the week LEFT.")
+    ] = None,
+    note: Annotated[list[str] | None, typer.Argument(help="A note to keep with it.")] = None,
+    week_only: Annotated[
+        float | None, typer.Option("--week", "-w", parser=_percent, metavar="PERCENT", help="The week alone.")
+    ] = None,
+    used: Annotated[bool, typer.Option("--used", help="The figures are percent used, not left.")] = False,
+    reset: Annotated[float | None, typer.Option("--reset", "-r", help="Minutes until the session resets.")] = None,
+    week_reset: Annotated[str | None, typer.Option("--week-reset", help="Such as 2026-03-14T10:00.")] = None,
+    timezone: Annotated[str | None, typer.Option("--timezone", help="The zone of --week-reset.")] = None,
+    client: Client = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Type a fuel reading in, where the client reports none.
+
+    Example: `nexus usage 60 35 --reset 90`
+    """
+    week = week_only if week is None else week
+    if (session, week, reset, week_reset, timezone) == (None,) * 5:
+        fuel(client, as_json=as_json)
+        return
+    if used:
+        session, week = (each if each is None or not 0 <= each <= 100 else 100 - each for each in (session, week))
+    run(fuel_entry.log_usage, as_json)(
+        session_percent=session,
+        weekly_percent=week,
+        reset_in_minutes=reset,
+        weekly_reset_at=week_reset,
+        timezone=timezone,
+        note=" ".join(note or ()),
+        client=client,
+    )
+
+
+def _print_gauges(result: Result) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console, now = Console(), datetime.fromisoformat(result["at"])
+    width = max(len(item["client"]) for item in result["items"])
+    for item in result["items"]:
+        left = item["left_percent"]
+        line = Text(f"{item['client']:{width}} {item['window']:7} ", "bold")
+        if left is None:
+            console.print(line.append("unknown", "not bold dim"))
+            continue
+        filled = round(left / 100 * _BAR)
+        colour = "red" if item["low"] else "yellow" if left <= 40 else "green"
+        line.append("█" * filled, colour).append("░" * (_BAR - filled), "not bold dim")
+        line.append(f" {fuel_readings.percent(left):>4} left", colour)
+        if item["resets_at"]:
+            wait = fuel_readings.duration(fuel_readings.minutes_until(item["resets_at"], now))
+            line.append(f"  resets {clock.local(item['resets_at'], '%a %H:%M')}, in {wait}", "not bold")
+        console.print(line)
+        for remark in filter(None, [fuel_readings.origin(item, now), fuel_forecast.describe(item["forecast"], now)]):
+            console.print(Text(" " * (width + 9) + remark, "dim"))
+    for hint in tank.hints(result):
+        console.print(Text(hint, "dim"))
