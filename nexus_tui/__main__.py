@@ -1,4 +1,4 @@
-"""The `nexus` command. Hooks run on every agent turn, so they are routed before Typer is imported."""
+"""The `nexus` command. Hooks and the status line run on every agent turn, so they are routed before Typer loads."""
 
 import io
 import sys
@@ -12,6 +12,10 @@ def main() -> None:
         from nexus_tui.hooks import hook
 
         hook.main()
+    elif sys.argv[1:2] == ["statusline"] and sys.argv[2:] != ["--help"]:
+        from nexus_tui.hooks import statusline
+
+        statusline.main()
     else:
         from nexus_tui.commands.root import app
 

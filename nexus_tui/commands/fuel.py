@@ -87,6 +87,16 @@ def usage(
     )
 
 
+@command("Scripts")
+def statusline(
+    chain: Annotated[str, typer.Option("--chain", help="Your own status line command, to run and show first.")] = "",
+) -> None:
+    """Be Claude Code's status line; `setup` registers it.
+
+    Example: `echo '{"cwd": "."}' | nexus statusline --chain 'date +%H:%M'`
+    """
+
+
 def _print_gauges(result: Result) -> None:
     from rich.console import Console
     from rich.text import Text
