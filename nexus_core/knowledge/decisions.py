@@ -2,11 +2,10 @@
 
 import json
 
-from nexus_core.adapters import paths
 from nexus_core.errors import Invalid, NotFound
+from nexus_core.knowledge import anchors
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import Texts
 from nexus_core.store.kinds import DECISION, Lifecycle, Record, Relation
 from nexus_core.store.records import given
 from nexus_core.work import filters, links, projects
@@ -37,7 +36,7 @@ def record_decision(
 
     Args:
         alternatives: What was rejected.
-        files: Paths that it is about.
+        files: Paths that it is about, or path::symbol.
         confidence: 0 to 1.
         emit_cc_memory: Also return it as a Claude Code memory file.
     """
@@ -47,11 +46,12 @@ def record_decision(
         decision=decision,
         rationale=rationale,
         alternatives=alternatives,
-        files=_from_root(ctx, files),
+        files=files,
         tags=tags,
         lifecycle=lifecycle,
         confidence=confidence,
     )
+    record = anchors.sync(ctx, record)
     ctx.records.event.announce("Recorded", record)
     return record | ({"memory_file": _memory_file(record)} if emit_cc_memory else {})
 
@@ -80,7 +80,7 @@ def update_decision(
         decision=decision or None,
         rationale=rationale or None,
         alternatives=alternatives,
-        files=_from_root(ctx, files),
+        files=files,
         tags=tags,
         lifecycle=lifecycle,
         confidence=confidence,
@@ -88,7 +88,7 @@ def update_decision(
     )
     if not fields:
         raise Invalid("Nothing to update.", "Give a lifecycle, a rationale or another field besides id.")
-    return ctx.records.update(record, **fields)
+    return anchors.sync(ctx, ctx.records.update(record, **fields))
 
 
 @operation("nexus_list_decisions", "read", toolset="spine")
@@ -140,14 +140,6 @@ def unlink_decisions(ctx: Context, *, from_: int, to: int, rel: Relation | None 
     for link in found:
         ctx.records.delete(link)
     return {"items": found, "total": len(found)}
-
-
-def _from_root(ctx: Context, files: list[str] | None) -> list[str] | None:
-    if files is None:
-        return None
-    return [
-        paths.relative(paths.canonical(name, ctx.cwd), ctx.place.worktree) for name in Texts().clean("files", files)
-    ]
 
 
 def _memory_file(record: Record) -> str:

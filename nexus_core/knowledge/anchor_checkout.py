@@ -1,0 +1,119 @@
+"""Reading anchored code from a worktree, as it is on disk or as it was at a commit."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from nexus_core.adapters import paths
+from nexus_core.adapters.git import Place
+from nexus_core.knowledge import fingerprints, symbols
+from nexus_core.knowledge.fingerprints import READ_LIMIT, Pieces
+
+_WALK_LIMIT = 20_000
+
+
+class Checkout:
+    """One worktree and its history, for the length of one call. A revision of "" means the files on disk."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self._printed: dict[tuple[str, ...], str | None] = {}
+        self._pieces: dict[tuple[str, str, str], Pieces | None] = {}
+        self._parsed: dict[tuple[str, str], tuple[str | None, dict[str, str]]] = {}
+        self._walked: list[str] | None = None
+
+    def git(self, *arguments: str) -> str | None:
+        if arguments not in self._printed:
+            self._printed[arguments] = self.place.run("--literal-pathspecs", *arguments, timeout=10)
+        return self._printed[arguments]
+
+    def names(self, *arguments: str) -> list[str]:
+        return [name for name in (self.git(*arguments) or "").split("\0") if name]
+
+    def commit(self, name: str) -> str:
+        """The full id, or "" if this clone lacks it. Stored ids can come from an import, so they are checked."""
+        if not re.fullmatch("HEAD|[0-9a-f]+", name):
+            return ""
+        return (self.git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}") or "").strip()
+
+    def pieces(self, path: str, symbol: str = "", revision: str = "") -> Pieces | None:
+        """None if it is not there. A folder is known by the names in it."""
+        key = path, symbol, revision
+        if key not in self._pieces:
+            if symbol:
+                text, known = self.parse(path, revision)
+                code = None if text is None else symbols.body(symbol, known, text, path)
+            else:
+                code = self._text(path, revision)
+            if code is not None:
+                self._pieces[key] = fingerprints.of_code(code, path)
+            else:
+                self._pieces[key] = None if symbol else fingerprints.of_names(self._listing(path, revision)) or None
+        return self._pieces[key]
+
+    def parse(self, path: str, revision: str = "") -> tuple[str | None, dict[str, str]]:
+        if (path, revision) not in self._parsed:
+            if len(self._parsed) > 16:
+                self._parsed.clear()
+            text = self._text(path, revision)
+            self._parsed[path, revision] = text, symbols.definitions(text, path) if text else {}
+        return self._parsed[path, revision]
+
+    def on_disk(self, path: str) -> str:
+        """The absolute path, or "" if it leads out of the worktree. Nothing out there is read."""
+        full = paths.canonical(f"./{path}", self.place.worktree)
+        return full if full == self.place.worktree or paths.relative(full, self.place.worktree) != full else ""
+
+    def _text(self, path: str, revision: str) -> str | None:
+        if revision:
+            text = self.place.run("cat-file", "blob", f"{revision}:{path}", timeout=10)
+            return text and text[:READ_LIMIT].removeprefix("\ufeff")
+        if not os.path.isfile(full := self.on_disk(path)):
+            return None
+        try:
+            with open(full, encoding="utf-8-sig", errors="replace") as file:
+                return file.read(READ_LIMIT)
+        except OSError:
+            return None
+
+    def _listing(self, path: str, revision: str) -> list[str]:
+        if revision:
+            return self.names("ls-tree", "-z", "--name-only", f"{revision}:{path}")
+        try:
+            return [name for name in os.listdir(self.on_disk(path)) if not _is_litter(name)]
+        except OSError:
+            return []
+
+    def changed_since(self, commit: str, how: str) -> list[str]:
+        """Files that git would mark with one of the letters `how`, and untracked ones. Without a commit, all files."""
+        if not self.place.in_git:
+            self._walked = self._walked or list(islice(self._walk(), _WALK_LIMIT))
+            return self._walked
+        untracked = self.names("ls-files", "-z", "--others", "--exclude-standard")
+        if not commit:
+            return untracked + self.names("ls-files", "-z")
+        return untracked + self.names("diff", "-z", "--name-only", "--no-renames", f"--diff-filter={how}", commit, "--")
+
+    def _walk(self) -> Iterator[str]:
+        for folder, folders, files in os.walk(self.place.worktree):
+            folders[:] = sorted(name for name in folders if not name.startswith(".") and not _is_litter(name))
+            for name in sorted(files):
+                yield os.path.relpath(os.path.join(folder, name), self.place.worktree).replace(os.sep, "/")
+
+
+def _is_litter(name: str) -> bool:
+    """What tools leave behind in a folder whose sources are gone."""
+    return name in ("__pycache__", "node_modules", ".DS_Store", ".git")
+
+
+def take(checkout: Checkout, path: str, symbol: str, revision: str = "") -> str:
+    """The fingerprint to store, or "" if there is no such code. That of a folder starts with a slash."""
+    pieces = None if os.path.isabs(path) else checkout.pieces(path, symbol, revision)
+    if pieces is None:
+        return ""
+    if revision:
+        is_folder = checkout.git("cat-file", "-t", f"{revision}:{path}") == "tree\n"
+    else:
+        is_folder = os.path.isdir(checkout.on_disk(path))
+    return "/" * is_folder + fingerprints.take(pieces)
