@@ -123,6 +123,12 @@ def locate(ctx: Context, place: Place | None, text: str) -> Record:
     return {"path": "." if full == worktree else paths.relative(full, worktree), "symbol": symbol}
 
 
+def entries(ctx: Context, record: Record, files: Iterable[str]) -> list[str]:
+    """Paths as `sync` would keep them for this record."""
+    place, _ = _home(ctx, record)
+    return [entry(locate(ctx, place, text)) for text in files]
+
+
 def _home(ctx: Context, record: Record) -> tuple[Place | None, str]:
     """Where a record's paths lead. Under a project that is only a name, they lead to where the caller is."""
     if ctx.records.get(KINDS["project"], record["project_id"])["root"]:

@@ -3,12 +3,15 @@
 import json
 
 from nexus_core.errors import Invalid, NotFound
-from nexus_core.knowledge import anchors
+from nexus_core.knowledge import anchors, graph_links
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.kinds import DECISION, Lifecycle, Record, Relation
+from nexus_core.store.kinds import DECISION, Lifecycle, Record, Relation, refs
 from nexus_core.store.records import given
 from nexus_core.work import filters, links, projects
+
+_WORDING = "lower(trim(substr({}, 1, 200), char(9, 10, 13, 32, 46)))"
+_STANDING = ("reference", "proposed", "active", "validated")
 
 
 def _recorded_text(decision: Result) -> str:
@@ -40,9 +43,7 @@ def record_decision(
         confidence: 0 to 1.
         emit_cc_memory: Also return it as a Claude Code memory file.
     """
-    record = ctx.records.insert(
-        DECISION,
-        projects.ensure(ctx, project),
+    fields = given(
         decision=decision,
         rationale=rationale,
         alternatives=alternatives,
@@ -51,8 +52,16 @@ def record_decision(
         lifecycle=lifecycle,
         confidence=confidence,
     )
-    record = anchors.sync(ctx, record)
-    ctx.records.event.announce("Recorded", record)
+    fields = {name: DECISION.fields[name].clean(name, value) for name, value in fields.items()}
+    home, event = projects.ensure(ctx, project), ctx.records.event
+    if twin := _twin(ctx, home, fields):
+        record = anchors.sync(ctx, ctx.records.update(twin, **_additions(ctx, twin, fields))) | {"duplicate": True}
+        added = [name for name in fields if record[name] != twin[name]]
+        event.announce("Already recorded as", record, f"updated its {', '.join(added)}" if added else "")
+    else:
+        record = anchors.sync(ctx, ctx.records.insert(DECISION, home, **fields))
+        linked = [other["id"] for other in graph_links.add(ctx, record)]
+        event.announce("Recorded", record, f"auto-linked to {refs('decision', linked)}" if linked else "")
     return record | ({"memory_file": _memory_file(record)} if emit_cc_memory else {})
 
 
@@ -116,6 +125,7 @@ def link_decisions(ctx: Context, *, from_: int, to: int, rel: Relation = "relate
     source, target = ctx.records.get(DECISION, from_, "from"), ctx.records.get(DECISION, to, "to")
     if source["id"] == target["id"]:
         raise Invalid("from and to are the same decision.", "Link two different decisions.")
+    graph_links.drop_automatic(ctx, source, target)
     link = links.connect(ctx, source, rel, target, note)
     if rel == "replaced":
         ctx.records.update(source, lifecycle="deprecated")
@@ -132,7 +142,9 @@ def unlink_decisions(ctx: Context, *, from_: int, to: int, rel: Relation | None 
         rel: Only the link of this type.
     """
     source, target = ctx.records.get(DECISION, from_, "from"), ctx.records.get(DECISION, to, "to")
-    found = [link for link in links.between(ctx, source, target) if rel in (None, link["rel"])]
+    found = [link for link in graph_links.between(ctx, source, target) if rel in (None, link["rel"])]
+    # These two read the same both ways, so nobody should have to know which way round they were made.
+    found = [link for link in found if link["from"] == source["ref"] or link["rel"] in ("related", "contradicts")]
     if not found:
         raise NotFound(
             f"There is no such link from {source['ref']} to {target['ref']}.", "Get either to see its links."
@@ -142,8 +154,31 @@ def unlink_decisions(ctx: Context, *, from_: int, to: int, rel: Relation | None 
     return {"items": found, "total": len(found)}
 
 
-def _memory_file(record: Record) -> str:
+def _twin(ctx: Context, project: Record, fields: Record) -> Record | None:
+    """The live decision with the same wording, letter case and a final full stop aside."""
+    if fields["lifecycle"] == "deprecated":
+        return None
+    same = f"r.project_id = :project AND {_WORDING.format('decision')} = {_WORDING.format(':text')}"
+    params = {"project": project["id"], "text": fields["decision"]}
+    found = ctx.records.select(DECISION, f"{same} AND r.lifecycle != 'deprecated'", params, order="+r.id")
+    wording = fields["decision"].strip().rstrip(".").lower()
+    return next((other for other in found if other["decision"].strip().rstrip(".").lower() == wording), None)
 
+
+def _additions(ctx: Context, twin: Record, fields: Record) -> Record:
+    """What saying a decision again adds to it. Nothing that it had is lost."""
+    changes: Record = {name: [*twin[name], *fields[name]] for name in ("alternatives", "tags") if name in fields}
+    if fields.get("files"):
+        changes["files"] = [*twin["files"], *anchors.entries(ctx, twin, fields["files"])]
+    changes |= given(confidence=fields.get("confidence"))
+    if fields["rationale"].strip() not in twin["rationale"]:
+        changes["rationale"] = f"{twin['rationale']}\n\n{fields['rationale']}".strip()
+    if _STANDING.index(fields["lifecycle"]) > _STANDING.index(twin["lifecycle"]):
+        changes["lifecycle"] = fields["lifecycle"]
+    return changes
+
+
+def _memory_file(record: Record) -> str:
     description = json.dumps(" ".join(record["decision"].split())[:200], ensure_ascii=False)
     why = f"\n\n**Why:** {record['rationale']}" if record["rationale"] else ""
     front = f"name: decision-{record['id']}\ndescription: {description}\nmetadata:\n  type: project"

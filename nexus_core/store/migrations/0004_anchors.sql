@@ -40,3 +40,6 @@ CREATE TABLE anchors_shown (
     PRIMARY KEY (anchor_id, agent)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_shown_age ON anchors_shown (at);
+
+-- Finds a decision that is recorded twice. The expression is the one in knowledge/decisions.py.
+CREATE INDEX decisions_wording ON decisions (project_id, lower(trim(substr(decision, 1, 200), char(9, 10, 13, 32, 46))));

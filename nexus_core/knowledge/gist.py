@@ -1,0 +1,110 @@
+"""What a short text is about, as a set of meanings, and how much two such sets overlap.
+
+Stems come from SQLite, so they are the same as in the text index.
+"""
+
+import re
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cache
+from itertools import pairwise
+
+from nexus_core.knowledge import vocabulary
+from nexus_core.store.terms import STOP_WORDS, index_terms
+
+Gist = dict[str, str]
+"""Each meaning, with the words that the text used for it."""
+
+_TEXT_LIMIT = 2_000
+_PLAIN_WEIGHT = 0.15
+_LONGEST_PHRASE = 3
+
+
+def _stems(words: Sequence[str]) -> dict[str, str]:
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("""CREATE VIRTUAL TABLE t USING fts5 (words, tokenize = "porter ascii tokenchars '+#'")""")
+        db.execute("CREATE VIRTUAL TABLE v USING fts5vocab (t, instance)")
+        db.execute("INSERT INTO t VALUES (?)", [" ".join(words)])
+        return {words[offset]: stem for stem, offset in db.execute("SELECT term, offset FROM v")}
+
+
+class _Vocabulary:
+    def __init__(self) -> None:
+        groups = [line.split(", ") for line in vocabulary.SYNONYMS.strip().splitlines()]
+        text = " ".join((vocabulary.SYNONYMS, vocabulary.PLAIN, vocabulary.NEGATIONS, vocabulary.RIVALS))
+        stems = _stems(sorted(set(re.findall(r"\w+", text))))
+        self.meanings = {
+            tuple(stems[word] for word in phrase.split()): f"={group[0]}"
+            for group in groups
+            for phrase in group
+            if "!" not in phrase
+        }
+        self.exact = {word[:-1]: f"={group[0]}" for group in groups for word in group if "!" in word}
+        self.spellings = {f"={group[0]}": [phrase.rstrip("!") for phrase in group] for group in groups}
+        self.plain = {stems[word] for word in vocabulary.PLAIN.split()}
+        self.rivals = {
+            self.meanings.get((stems[word],), stems[word]): number
+            for number, line in enumerate(vocabulary.RIVALS.strip().splitlines())
+            for word in line.split(", ")
+        }
+
+
+_vocabulary = cache(_Vocabulary)
+
+
+def of(texts: Sequence[str]) -> list[Gist]:
+    """Many texts at once cost little more than one."""
+    worded = [index_terms(text[:_TEXT_LIMIT]).split() for text in texts]
+    stems = _stems(list({word for words in worded for word in words}))
+    return [_gist(words, [stems.get(word, word) for word in words]) for words in worded]
+
+
+def _gist(words: list[str], stems: list[str]) -> Gist:
+    meanings, exact = _vocabulary().meanings, _vocabulary().exact
+    # Scripts without spaces come one character at a time, and mean something in pairs.
+    gist = {a + b: a + b for a, b in pairwise(words) if len(a + b) == 2 and min(a, b) >= "\u0e00"}
+    start = 0
+    while start < len(words):
+        for length in range(_LONGEST_PHRASE, 0, -1):
+            if meaning := meanings.get(tuple(stems[start : start + length])):
+                gist.setdefault(meaning, " ".join(words[start : start + length]))
+                break
+        else:
+            if words[start] not in STOP_WORDS and not (len(words[start]) == 1 and words[start] >= "\u0e00"):
+                gist.setdefault(exact.get(words[start], stems[start]), words[start])
+        start += length
+    return gist
+
+
+def telling(gist: Gist) -> set[str]:
+    """The meanings that say what it is about."""
+    return gist.keys() - _vocabulary().plain
+
+
+def weight(meaning: str) -> float:
+    return _PLAIN_WEIGHT if meaning in _vocabulary().plain else 1.0
+
+
+def spellings(gist: Gist, meaning: str) -> list[str]:
+    """The words and phrases under which the text index may hold a meaning."""
+    return _vocabulary().spellings.get(meaning) or [gist[meaning]]
+
+
+def share(first: Gist, second: Gist) -> float:
+    """The share of their telling meanings that two texts have in common."""
+    ours, theirs = telling(first), telling(second)
+    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 0.0
+
+
+def rival_choices(first: Gist, second: Gist) -> tuple[str, str] | None:
+    """Two meanings, each in one text alone, that usually exclude each other."""
+    rivals = _vocabulary().rivals
+    theirs = {rivals[meaning]: meaning for meaning in second if meaning in rivals and meaning not in first}
+    ours = (meaning for meaning in first if meaning not in second and rivals.get(meaning) in theirs)
+    return next(((meaning, theirs[rivals[meaning]]) for meaning in ours), None)
+
+
+def is_negative(text: str) -> bool:
+    """Only the opening words count: "Use cents, not floats" is for something."""
+    return not set(vocabulary.NEGATIONS.split()).isdisjoint(re.findall(r"\w+", text[:80].lower())[:3])

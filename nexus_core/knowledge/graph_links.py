@@ -1,0 +1,72 @@
+"""The links that Nexus adds by itself when a decision is recorded. A missing link does less harm than a wrong one."""
+
+from itertools import combinations
+
+from nexus_core.knowledge import gist
+from nexus_core.runtime.context import Context
+from nexus_core.store import text_index
+from nexus_core.store.kinds import DECISION, LINK, Record
+from nexus_core.work import links
+
+AUTOMATIC = ("auto-linked", "semantic-linked", "Sequential in", "Shared terms:", "Shared tag:")
+"""How the note of a machine-made link starts. All but the first come from Cartographer's files."""
+LIVE = "r.lifecycle NOT IN ('deprecated', 'reference')"
+MOST = 3
+_CANDIDATES = 24
+_KEY_WORDS = 6
+
+
+def is_automatic(link: Record) -> bool:
+    return link["note"].startswith(AUTOMATIC)
+
+
+def between(ctx: Context, first: Record, second: Record) -> list[Record]:
+    return [*links.between(ctx, first, second), *links.between(ctx, second, first)]
+
+
+def drop_automatic(ctx: Context, first: Record, second: Record) -> None:
+    """A link that someone made on purpose takes the place of a guess."""
+    for link in filter(is_automatic, between(ctx, first, second)):
+        ctx.records.delete(link)
+
+
+def add(ctx: Context, decision: Record) -> list[Record]:
+    """Link a new decision to the few live ones in its project that are plainly on the same subject, and return them."""
+    if decision["lifecycle"] in ("deprecated", "reference") or not ctx.settings.flag("auto_link", True):
+        return []
+    (ours,) = gist.of([decision["decision"]])
+    candidates = _candidates(ctx, decision, ours)
+    found = []
+    for other, theirs in zip(candidates, gist.of([other["decision"] for other in candidates]), strict=True):
+        shared = [ours[meaning] for meaning in ours if meaning in gist.telling(ours) and meaning in theirs]
+        share = gist.share(ours, theirs)
+        same_file = not set(decision["files"]).isdisjoint(other["files"])
+        if len(shared) >= 2 and share >= (0.2 if same_file else 0.3 if len(shared) > 2 else 0.4):
+            found.append((share, other, shared))
+    best = sorted(found, key=lambda each: -each[0])[:MOST]
+    for _, other, shared in best:
+        ends = {"from": decision["ref"], "to": other["ref"]}
+        note = f"{AUTOMATIC[0]}: both mention {', '.join(shared[:5])}"
+        ctx.records.insert(LINK, {"id": decision["project_id"]}, rel="related", note=note, **ends)
+    return [other for _, other, _ in best]
+
+
+def _candidates(ctx: Context, decision: Record, ours: gist.Gist) -> list[Record]:
+    """The newest decisions whose wording has three of its longest words, and then those with two.
+
+    Nothing is ranked or counted, so the index stops reading as soon as it has enough.
+    """
+    keys = sorted(gist.telling(ours), key=lambda meaning: (-len(ours[meaning]), meaning))[:_KEY_WORDS]
+    terms = ["(" + " OR ".join(f'"{word}"' for word in gist.spellings(ours, key)) + ")" for key in keys]
+    low, high = text_index._rowid(decision | {"id": 0}), text_index._rowid(decision)
+    ids: list[int] = []
+    for size in (3, 2):
+        if len(terms) >= size and len(ids) < _CANDIDATES:
+            match = " OR ".join(f"({' AND '.join(group)})" for group in combinations(terms, size))
+            ids += ctx.db.column(
+                "SELECT rowid - :low FROM text_index WHERE text_index MATCH :match AND rowid > :low AND rowid < :high"
+                " ORDER BY rowid DESC LIMIT :limit",
+                {"match": f"title: ({match})", "low": low, "high": high, "limit": _CANDIDATES},
+            )
+    found = ctx.records.load(DECISION, list(dict.fromkeys(ids)))
+    return [other for other in found if other["lifecycle"] not in ("deprecated", "reference")]
