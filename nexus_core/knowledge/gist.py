@@ -33,7 +33,8 @@ class _Vocabulary:
     def __init__(self) -> None:
         groups = [line.split(", ") for line in vocabulary.SYNONYMS.strip().splitlines()]
         text = " ".join((vocabulary.SYNONYMS, vocabulary.PLAIN, vocabulary.NEGATIONS, vocabulary.RIVALS))
-        stems = _stems(sorted(set(re.findall(r"\w+", text))))
+        self.words = set(re.findall(r"\w+", text))
+        stems = _stems(sorted(self.words))
         self.meanings = {
             tuple(stems[word] for word in phrase.split()): f"={group[0]}"
             for group in groups
@@ -55,9 +56,14 @@ _vocabulary = cache(_Vocabulary)
 
 def of(texts: Sequence[str]) -> list[Gist]:
     """Many texts at once cost little more than one."""
-    worded = [index_terms(text[:_TEXT_LIMIT]).split() for text in texts]
+    worded = [index_terms(re.sub(r"\b\w+?[A-Z]\w*", _whole, text[:_TEXT_LIMIT])).split() for text in texts]
     stems = _stems(list({word for words in worded for word in words}))
     return [_gist(words, [stems.get(word, word) for word in words]) for words in worded]
+
+
+def _whole(found: re.Match[str]) -> str:
+    """`MongoDB` is one name, though it is spelt like an identifier of two words."""
+    return found[0].lower() if found[0].lower() in _vocabulary().words else found[0]
 
 
 def _gist(words: list[str], stems: list[str]) -> Gist:
