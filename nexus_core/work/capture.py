@@ -1,45 +1,47 @@
-"""Keeps each agent's session record up to date from its hooks and transcript, with no model and no help.
-
-The two sources overlap, and either can be late or missing. So applying an observation twice changes nothing.
-"""
+"""Keeps each agent's session record up to date from its hooks and transcript, with no model and no help."""
 
 import os
-import re
-from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from nexus_core.adapters import paths, process
-from nexus_core.adapters.clients import claude
+from nexus_core import clock
+from nexus_core.adapters import process
+from nexus_core.adapters.clients import payloads, transcripts
 from nexus_core.adapters.clients.observations import Observation, Report
 from nexus_core.adapters.git import Place
-from nexus_core.masking import mask
 from nexus_core.runtime.context import Context
 from nexus_core.store.kinds import SESSION, Record
-from nexus_core.text import clip, one_line
-from nexus_core.work import claims, projects, sessions
+from nexus_core.work import arrivals, claims, projects, sessions
+from nexus_core.work.draft import BRIEF_CLOSE as BRIEF_CLOSE
+from nexus_core.work.draft import BRIEF_OPEN as BRIEF_OPEN
+from nexus_core.work.draft import KEPT, Draft
 
-BRIEF_OPEN, BRIEF_CLOSE = "<nexus-brief>", "</nexus-brief>"
-KEPT = {"prompts": 8, "files_touched": 300, "failed_commands": 10, "commits": 50}
-"""How many of the latest entries a session keeps. Its first prompt, usually the goal, is always one of them."""
-
-TRANSCRIPT_READERS = {"claude": claude.read_transcript}
 _TURN_ENDS = ("paused", "crashed", "compacting", "ended")
-_RESULT = "  →  "
-_CAUGHT_UP_PER_START = 5
+_CAUGHT_UP_AT_ONCE = 5
+_ECHO_WITHIN = timedelta(seconds=5)
 
 
 def record(ctx: Context, report: Report) -> Record:
-    """Apply one hook call to the caller's session. Files and git are read first, outside the write lock."""
+    """Apply one hook call to the caller's session. Files and git are read first, outside the write lock.
+
+    The result also has `echo`: whether this is a start that another copy of the hook has just reported.
+    """
     known = sessions.of_agent(ctx, ctx.records.actor)
     place = Place(known["worktree"], deadline=ctx.deadline) if known else ctx.place
     happened = {observation.what for observation in report.observations}
     facts: Record = {"seen_at": ctx.records.now(), "branch": place.branch}
     facts |= {"transcript": report.transcript} if report.transcript else {}
-    facts |= {"process": process.describe(report.pid)} if report.pid or "started" in happened else {}
+    if report.pid or "started" in happened:
+        named = report.client in ("codex", "gemini")
+        facts["process"] = process.of_client(report.client) if named else process.describe(report.pid)
     earlier: list[Observation] = []
     from_git: dict[str, list[str]] = {}
     if not happened.isdisjoint(_TURN_ENDS):
-        earlier, facts["transcript_offset"] = _unread(report.client, report.transcript, known)
+        # A resumed session may write to a new file.
+        path = report.transcript or (known["transcript"] if known else "")
+        offset = known["transcript_offset"] if known and known["transcript"] == path else 0
+        earlier, facts["transcript_offset"] = transcripts.unread(report.client, path, offset)
+    elif known and report.transcript not in ("", known["transcript"]):
+        facts["transcript_offset"] = 0
     if known and (not happened.isdisjoint(_TURN_ENDS) or any(map(_may_commit, report.observations))):
         from_git = _ask_git(ctx, known, place, facts)
     elif not known or not happened.isdisjoint(("started", "asked")):
@@ -47,10 +49,11 @@ def record(ctx: Context, report: Report) -> Record:
         facts["head"] = place.head()
 
     with ctx.records.change("capture", undoable=False) as event:
-        session = sessions.of_agent(ctx, ctx.records.actor) or ctx.records.insert(
+        before = sessions.of_agent(ctx, ctx.records.actor)
+        session = before or ctx.records.insert(
             SESSION, projects.ensure(ctx), agent=ctx.actor, worktree=place.worktree, status="waiting", **facts
         )
-        draft = _Draft(session, ctx.cwd, ctx.records.now())
+        draft = Draft(session, ctx.cwd, ctx.records.now())
         draft.apply(earlier)
         draft.apply(report.observations)
         draft.extend(from_git)
@@ -61,127 +64,61 @@ def record(ctx: Context, report: Report) -> Record:
             claims.lapse(ctx, session["agent"])
         else:
             claims.renew(ctx)
-    return session
+    if before is None and session["status"] != "stopped":
+        arrivals.take_relayed(ctx)
+    if Observation("started", "clear") in report.observations:
+        _end_cleared(ctx, session)
+    return session | {"echo": "started" in happened and _is_echo(ctx, report, before)}
 
 
-def catch_up(ctx: Context, session: Record) -> None:
+def catch_up(ctx: Context, project_id: int) -> None:
     """Read what the project's other unfinished sessions did last, and close those whose client is gone."""
-    where = f"r.project_id = :project_id AND r.id != :id AND {sessions.LIVE}"
-    for other in ctx.records.select(SESSION, where, session, order=sessions.RECENT_FIRST, limit=_CAUGHT_UP_PER_START):
-        vanished = sessions.has_vanished(ctx, other)
-        observations, offset = _unread(other["agent"].partition(":")[0], other["transcript"], other)
-        if not vanished and not observations:
-            continue
-        as_other = ctx.derive(actor=other["agent"])
-        with as_other.records.change("capture", undoable=False) as event:
-            if as_other.records.find(other["ref"]) != other:
-                continue
-            draft = _Draft(other, other["worktree"], other["turn_started_at"])
-            draft.apply(observations)
-            if vanished:
-                draft.stop(draft.fields["stop_reason"] or sessions.VANISHED)
-            elif draft.fields["status"] != "stopped":
-                # A transcript does not show the end of a turn. The session's own hooks know better.
-                draft.fields |= {name: other[name] for name in ("status", "stop_reason")}
-            other = as_other.records.update(other, **draft.fields, transcript_offset=offset)
-            event.describe(draft.news or "Caught up from the transcript", other, type="agent")
-            if other["status"] == "stopped":
-                claims.lapse(as_other, other["agent"])
+    where = f"r.project_id = :project AND r.agent != :me AND {sessions.LIVE}"
+    params = {"project": project_id, "me": ctx.records.actor}
+    for other in ctx.records.select(SESSION, where, params, order=sessions.RECENT_FIRST, limit=_CAUGHT_UP_AT_ONCE):
+        _update_other(ctx, other, sessions.VANISHED if sessions.has_vanished(ctx, other) else None)
 
 
-class _Draft:
-    """A session's captured fields while observations are applied, and the latest thing worth a line in the log."""
+def _end_cleared(ctx: Context, session: Record) -> None:
+    """Codex says nothing about the conversation that /clear has replaced."""
+    where = "r.project_id = :project_id AND r.process = :process AND r.process != '' AND r.id != :id"
+    previous = ctx.records.first(SESSION, f"{where} AND r.worktree = :worktree", session, order=sessions.RECENT_FIRST)
+    if previous and previous["status"] != "stopped":
+        _update_other(ctx, previous, "")
 
-    def __init__(self, session: Record, cwd: str, now: str) -> None:
-        names = (*KEPT, "status", "stop_reason", "last_answer", "compact_summary", "turn_started_at")
-        self.fields = {name: session[name] for name in names}
-        self.news = ""
-        self._worktree, self._cwd, self._now = session["worktree"], cwd, now
 
-    def apply(self, observations: Iterable[Observation]) -> None:
-        for what, text, detail in observations:
-            match what:
-                case "started" if text != "compact":
-                    self._set("waiting", "Resumed" if text == "resume" else "Started")
-                case "asked" if prompt := _excerpt(text, 2_000):
-                    self._add("prompts", prompt)
-                    self.fields["turn_started_at"] = self._now
-                    self._set("working", f"Asked: {prompt}")
-                case "edited" if text and "\0" not in text:
-                    path = one_line(paths.relative(paths.canonical(text, self._cwd), self._worktree), 1_000)
-                    self._add("files_touched", path)
-                    self._set("working", f"Edited {path}")
-                case "ran" | "failed":
-                    self._ran(one_line(_excerpt(text, 300), 300), detail if what == "failed" else None)
-                case "said" if answer := _excerpt(text, 4_000):
-                    self.fields["last_answer"] = answer
-                case "compacted" if summary := _excerpt(text, 6_000):
-                    self.fields["compact_summary"] = summary
-                    self.news = "Compacted its context"
-                case "blocked":
-                    self._set("waiting", f"Needs you: {text}")
-                    self.fields["stop_reason"] = "needs your answer"
-                case "paused":
-                    answer = self.fields["last_answer"]
-                    self._set("waiting", f"Answered: {answer}" if answer else "Finished its turn")
-                case "crashed":
-                    self.stop("hit a rate limit" if text == "rate_limit" else f"API error {one_line(text, 60)}".strip())
-                case "ended" if self.fields["status"] != "stopped":
-                    self.stop("")
-
-    def extend(self, entries: dict[str, list[str]]) -> None:
-        for name, found in entries.items():
-            for entry in (one_line(mask(entry), 300) for entry in found):
-                if entry not in self.fields[name]:
-                    self._add(name, entry)
-                    if name == "commits" and self.fields["status"] == "working":
-                        self.news = f"Committed {entry}"
-
-    def stop(self, reason: str) -> None:
-        self.fields |= {"status": "stopped", "stop_reason": reason}
-        self.news = f"Stopped: {reason}" if reason else "Stopped"
-
-    def _set(self, status: str, news: str) -> None:
-        self.fields |= {"status": status, "stop_reason": ""}
-        self.news = news
-
-    def _add(self, name: str, entry: str) -> None:
-        first = self.fields[name][:1] if name == "prompts" else []
-        rest = [kept for kept in self.fields[name] if kept != entry and kept not in first]
-        self.fields[name] = first + [*rest, *[entry] * (entry not in first)][len(first) - KEPT[name] :]
-
-    def _ran(self, command: str, output: str | None) -> None:
-        """A command stays among the failures until the same command passes."""
-        failures = self.fields["failed_commands"]
-        others = [entry for entry in failures if entry.partition(_RESULT)[0] != command]
-        self.fields["failed_commands"] = others
-        if output is None:
-            self._set("working", f"{'Now passes' if others != failures else 'Ran'}: {command}")
+def _update_other(ctx: Context, other: Record, stop_reason: str | None) -> None:
+    """Apply the unread end of another session's transcript, and stop that session if a reason is given."""
+    client = other["agent"].partition(":")[0]
+    observations, offset = transcripts.unread(client, other["transcript"], other["transcript_offset"])
+    if stop_reason is None and not observations:
+        return
+    ctx = ctx.derive(actor=other["agent"])
+    with ctx.records.change("capture", undoable=False) as event:
+        if ctx.records.find(other["ref"]) != other:
             return
-        # The first line has the exit code, and the last ones usually have the cause.
-        lines = [one_line(line, 160) for line in mask(output[-20_000:]).splitlines() if line.strip()]
-        self._add("failed_commands", command + _RESULT + (" | ".join(lines[:1] + lines[1:][-2:]) or "failed"))
-        self._set("working", f"Failed: {command}")
+        draft = Draft(other, other["worktree"], other["turn_started_at"])
+        draft.apply(observations)
+        if draft.fields["status"] != "stopped" and stop_reason is not None:
+            draft.stop(stop_reason)
+        elif draft.fields["status"] != "stopped":
+            # A transcript does not show the end of a turn. The session's own hooks know better.
+            draft.fields |= {name: other[name] for name in ("status", "stop_reason")}
+        other = ctx.records.update(other, **draft.fields, transcript_offset=offset)
+        event.describe(draft.news or "Caught up from the transcript", other, type="agent")
+        if other["status"] == "stopped":
+            claims.lapse(ctx, other["agent"])
 
 
-def _excerpt(text: str, limit: int) -> str:
-    """Without any brief that was quoted back, and masked before it is cut, since half a secret is not recognised."""
-    text = text[: limit + 40_000]
-    if BRIEF_OPEN in text:
-        text = re.sub(f"(?s){BRIEF_OPEN}.*?(?:{BRIEF_CLOSE}|$)", "", text)
-    return clip(mask(text.strip()[: limit + 4_000]), limit)
+def _is_echo(ctx: Context, report: Report, before: Record | None) -> bool:
+    """Editors can run the hook twice: from their own settings, and from Claude Code's."""
+    if report.client not in payloads.EDITORS or before is None:
+        return False
+    return before["turn_started_at"] is None and before["created_at"] > clock.stamp(ctx.clock() - _ECHO_WITHIN)
 
 
 def _may_commit(observation: Observation) -> bool:
-    return observation.what in ("ran", "failed") and "commit" in observation.text
-
-
-def _unread(client: str, transcript: str, session: Record | None) -> tuple[list[Observation], int]:
-    offset = session["transcript_offset"] if session and session["transcript"] == transcript else 0
-    try:
-        return TRANSCRIPT_READERS[client](transcript, offset)
-    except OSError:
-        return [], offset
+    return observation.what in ("ran", "tried", "failed") and "commit" in observation.text
 
 
 def _ask_git(ctx: Context, session: Record, place: Place, facts: Record) -> dict[str, list[str]]:

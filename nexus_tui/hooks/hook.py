@@ -22,7 +22,7 @@ def main() -> None:
 
 
 def _respond(raw: bytes) -> str:
-    from nexus_core.adapters.clients import claude
+    from nexus_core.adapters.clients import payloads
     from nexus_core.errors import Invalid
     from nexus_core.runtime.context import Context
     from nexus_core.work import capture
@@ -33,7 +33,7 @@ def _respond(raw: bytes) -> str:
         payload = None
     if not isinstance(payload, dict):
         raise Invalid("The payload is not a JSON object.", "`nexus hook` is for clients to run; see `nexus setup`.")
-    report = claude.read_hook(payload, os.environ)
+    report = payloads.read(payload, os.environ)
     if not report.observations:
         return ""
     starting = report.observations[0].what == "started"
@@ -43,13 +43,13 @@ def _respond(raw: bytes) -> str:
             if report.session and ctx.settings.flag("capture", True):
                 session = capture.record(ctx, report)
                 if starting:
-                    capture.catch_up(ctx, session)
+                    capture.catch_up(ctx, session["project_id"])
         if not starting:
             return ""
         from nexus_core.insight.brief import brief
 
         text = brief(ctx)["text"]
-    return json.dumps({"hookSpecificOutput": {"hookEventName": report.event, "additionalContext": text}})
+    return json.dumps(payloads.answer(report, text))
 
 
 @contextmanager
