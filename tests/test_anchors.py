@@ -3,10 +3,14 @@
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
-from nexus_core.knowledge import anchors
+from nexus_core.errors import Invalid
+from nexus_core.knowledge import anchor_checks, anchors
 from nexus_core.runtime.context import Context
 from tests.support import call, commit, git, write
 
@@ -368,3 +372,58 @@ def test_deprecated_decisions_are_listed_only_on_request(ctx, ledger):
     call(ctx, "nexus_update_decision", id=1, lifecycle="deprecated")
     assert call(ctx, "nexus_why", path="src")["total"] == 0
     assert call(ctx, "nexus_why", path="src", retired=True)["total"] == 1
+
+
+def test_wrapping_a_call_does_not_turn_its_string_into_a_docstring(ctx, repo):
+    query = '"""SELECT id, cents, currency FROM orders WHERE paid AND NOT void ORDER BY day"""'
+    write(repo, {"a.py": f"def paid(db):\n    return db.run({query})\n"})
+    decide(ctx, "a.py::paid")
+    write(repo, {"a.py": f"def paid(db):\n    return db.run(\n        {query}\n    )\n"})
+    assert state(ctx, "a.py") == "fresh"
+
+
+def test_a_cached_verdict_gives_way_when_the_file_or_the_history_changes(ctx, repo, ledger, monkeypatch):
+    monkeypatch.setattr(anchor_checks, "_SETTLED_SECONDS", -1)
+    decision = decide(ctx, "src/ledger.py")
+    assert anchors.staleness(ctx, [decision]) == {}
+    revision = ctx.db.revision()
+    assert (anchors.staleness(ctx, [decision]), ctx.db.revision()) == ({}, revision)
+    write(repo, {"src/ledger.py": REWRITE})
+    assert "uncommitted" in anchors.staleness(ctx, [decision], quick=True)["decision:1"]
+    (repo / "src/ledger.py").unlink()
+    culprit = commit(repo, "Drop it")
+    assert culprit[:10] in anchors.staleness(ctx, [decision], quick=True)["decision:1"]
+    assert state(ctx, "src/ledger.py") == "removed"
+    write(repo, {"books.py": LEDGER})
+    assert state(ctx, "books.py") == "fresh"
+
+
+def test_a_check_that_runs_out_of_time_keeps_the_last_verdict_and_is_done_again(ctx, repo, ledger):
+    decision = decide(ctx, "src/ledger.py")
+    git(repo, "rm", "-q", "src/ledger.py")
+    with Context(timeout=0) as hurried:
+        assert anchors.staleness(hurried, [decision], quick=True) == {}
+    assert state(ctx, "src/ledger.py") == "removed"
+
+
+def test_checking_does_not_wait_for_another_writer(ctx, repo, ledger):
+    decide(ctx, "src/ledger.py")
+    write(repo, {"src/ledger.py": REWRITE})
+    with Context() as other, other.db.transaction():
+        assert why(ctx, "src/ledger.py")["stale"] is True
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.sampled_from(["file:", "//", "[", "::", "#", "..", "/", "\\", "~", "-", "*", "é", "\0", "src", "C:"]),
+        min_size=1,
+        max_size=5,
+    )
+)
+@example(["file:", "//", "["])
+def test_any_path_is_either_refused_clearly_or_found_again(ctx, parts):
+    path = "".join(parts)
+    with suppress(Invalid):
+        decision = decide(ctx, path, text=f"Number {ctx.db.revision()}")
+        assert decision["id"] in [item["id"] for item in call(ctx, "nexus_why", path=path, limit=100)["items"]]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from itertools import islice
 
@@ -11,13 +12,19 @@ from nexus_core.knowledge import fingerprints, symbols
 from nexus_core.knowledge.fingerprints import READ_LIMIT, Pieces
 
 _WALK_LIMIT = 20_000
+_KEPT_IN_MEMORY = 600
+
+
+class OutOfTime(Exception):
+    """Git gives no answer once the caller's time is up, and that silence must not be taken for a finding."""
 
 
 class Checkout:
     """One worktree and its history, for the length of one call. A revision of "" means the files on disk."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, deadline: float | None = None) -> None:
         self.place = place
+        self._deadline = deadline
         self._printed: dict[tuple[str, ...], str | None] = {}
         self._pieces: dict[tuple[str, str, str], Pieces | None] = {}
         self._parsed: dict[tuple[str, str], tuple[str | None, dict[str, str]]] = {}
@@ -25,8 +32,20 @@ class Checkout:
 
     def git(self, *arguments: str) -> str | None:
         if arguments not in self._printed:
-            self._printed[arguments] = self.place.run("--literal-pathspecs", *arguments, timeout=10)
+            self._printed[arguments] = self._run(*arguments)
         return self._printed[arguments]
+
+    def _run(self, *arguments: str) -> str | None:
+        printed = self.place.run("--literal-pathspecs", *arguments, timeout=self._time_left())
+        self._time_left()
+        return printed
+
+    def _time_left(self) -> float:
+        if self._deadline is None:
+            return 30.0
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise OutOfTime
+        return left
 
     def names(self, *arguments: str) -> list[str]:
         return [name for name in (self.git(*arguments) or "").split("\0") if name]
@@ -41,6 +60,9 @@ class Checkout:
         """None if it is not there. A folder is known by the names in it."""
         key = path, symbol, revision
         if key not in self._pieces:
+            self._time_left()
+            if len(self._pieces) > _KEPT_IN_MEMORY:
+                self._pieces.clear()
             if symbol:
                 text, known = self.parse(path, revision)
                 code = None if text is None else symbols.body(symbol, known, text, path)
@@ -60,6 +82,10 @@ class Checkout:
             self._parsed[path, revision] = text, symbols.definitions(text, path) if text else {}
         return self._parsed[path, revision]
 
+    def mentions(self, path: str, symbol: str) -> bool:
+        """A quick test that spares most files from being parsed."""
+        return symbol.rpartition(".")[2] in (self._text(path, "") or "")
+
     def on_disk(self, path: str) -> str:
         """The absolute path, or "" if it leads out of the worktree. Nothing out there is read."""
         full = paths.canonical(f"./{path}", self.place.worktree)
@@ -67,7 +93,7 @@ class Checkout:
 
     def _text(self, path: str, revision: str) -> str | None:
         if revision:
-            text = self.place.run("cat-file", "blob", f"{revision}:{path}", timeout=10)
+            text = self._run("cat-file", "blob", f"{revision}:{path}")
             return text and text[:READ_LIMIT].removeprefix("\ufeff")
         if not os.path.isfile(full := self.on_disk(path)):
             return None

@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 from zlib import crc32
 
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 
 STALE = ("rewritten", "removed")
 QUICK_SECONDS = 0.15
+"""How long a quick check goes on starting work on changed files."""
+_GRACE_SECONDS = 0.85
+"""How much longer it gives the one that it has started."""
+_GAVE_UP = "gave-up"
 _VERDICT = ("state", "path", "symbol", "reason", "commit")
 _SETTLED_SECONDS = 2
 """A file this new can change again within one tick of the file system's clock, so its times prove nothing yet."""
@@ -71,7 +76,8 @@ class _Checker:
         if self._checkout is None:
             from nexus_core.knowledge.anchor_checkout import Checkout
 
-            self._checkout = Checkout(self._place)
+            limits = [self._ctx.deadline, self._deadline and self._deadline + _GRACE_SECONDS]
+            self._checkout = Checkout(self._place, min(filter(None, limits), default=None))
         return self._checkout
 
     def run(self, anchors: list[Record]) -> dict[int, Record]:
@@ -93,19 +99,25 @@ class _Checker:
         if os.path.isabs(anchor["path"]) or anchor["path"][1:3] == ":/":
             return _as_recorded(anchor, "unchecked")
         late = self._deadline is not None and time.monotonic() > self._deadline
-        if last and (late or self._still_true(anchor, last)):
-            return {name: last[name] for name in _VERDICT}
-        if late:
-            return _as_recorded(anchor, "unchecked")
-        verdict = self._trace(anchor, last["path"] if last and last["files_seen"].startswith(_key(anchor)) else "")
+        last = last if last and last["files_seen"].startswith(_key(anchor)) else None
+        verdict = {name: last[name] for name in _VERDICT} if last else _as_recorded(anchor, "unchecked")
+        if late or (last and self._still_true(anchor, last)):
+            return verdict
+        from nexus_core.knowledge.anchor_checkout import OutOfTime
+
+        try:
+            verdict = self._trace(anchor, last["path"] if last else "")
+            git_seen = self._git_seen(verdict)
+        except OutOfTime:
+            # Noting this keeps every later hook from spending its time on the same search.
+            git_seen = _GAVE_UP
         row = verdict | {
             "anchor_id": anchor["id"],
             "worktree": self._place.worktree,
             "files_seen": self._files_seen(anchor, verdict),
-            "git_seen": self._git_seen(verdict),
+            "git_seen": git_seen,
         }
-        # Git gives no answer once the caller's time is up, and silence must not be kept as a finding.
-        if row != last and self._ctx.time_left(1) > 0:
+        if row != last:
             self._rows.append(row)
         return verdict
 
@@ -125,8 +137,8 @@ class _Checker:
         if "?" in last["files_seen"] or last["files_seen"] != self._files_seen(anchor, last):
             return False
         if self._deadline is not None:
-            return last["git_seen"].partition(" ")[0] == self._git_seen(last).partition(" ")[0]
-        return last["git_seen"] == self._git_seen(last) and (self._place.in_git or last["state"] != "removed")
+            return last["git_seen"].partition(" ")[0] in (_GAVE_UP, self._git_seen(last))
+        return last["git_seen"] == self._git_seen(last) and not last["git_seen"].endswith("?")
 
     def _files_seen(self, anchor: Record, verdict: Record) -> str:
         return f"{_key(anchor)} {self._stat(anchor['path'])} {self._stat(verdict['path'])}"
@@ -135,12 +147,25 @@ class _Checker:
         """Any verdict but `fresh` also depends on history. Removed code may also turn up in a file that is new."""
         if verdict["state"] == "fresh":
             return ""
-        seen = f"{self.checkout.commit('HEAD')}@{self._place.branch}"
-        if verdict["state"] == "removed" and self._deadline is None and self._place.in_git:
+        if verdict["state"] == "removed" and self._deadline is None:
+            return f"{self._head} {self._changes}"
+        return self._head
+
+    @cached_property
+    def _head(self) -> str:
+        return f"{self._place.head()}@{self._place.branch}"
+
+    @cached_property
+    def _changes(self) -> str:
+        """A digest of the files that differ from the last commit. It has a `?` if any is too new to trust."""
+        from nexus_core.knowledge.anchor_checkout import OutOfTime
+
+        try:
             changed = self.checkout.changed_since(self.checkout.commit("HEAD"), "AM")
-            stats = "".join(f"{name}{self._stat(name)}" for name in changed)
-            return f"{seen} {time.time_ns() if '?' in stats else crc32(stats.encode())}"
-        return seen
+        except OutOfTime:
+            return "?"
+        stats = [self._stat(name) for name in changed]
+        return "?" if "?" in stats else str(crc32(str([changed, stats]).encode()))
 
     def _stat(self, path: str) -> str:
         if path not in self._stats:

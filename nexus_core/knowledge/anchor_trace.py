@@ -129,14 +129,14 @@ class Trace:
         best, found = 0.0, None
         for file in ranked[:CANDIDATE_LIMIT]:
             same_name = bool(self._symbol) or posixpath.basename(file) == name
-            if self._symbol and not (fingerprints.extension(file) == suffix or suffix in symbols.LANGUAGES):
+            if self._symbol and suffix in symbols.LANGUAGES and not self._checkout.mentions(file, self._symbol):
                 continue
             pieces = self._checkout.pieces(file, self._symbol)
             kept = self._original.kept(pieces)
             if self._original.size < _DISTINCTIVE:
                 fits = pieces is not None and kept == 1 and len(pieces) == self._original.size and bool(pieces)
             else:
-                fits = self._original.holds(pieces) and kept >= (0.6 if same_name and self._base else 0.8)
+                fits = self._original.holds(pieces) and kept >= (0.8 if not self._base else 0.6 if same_name else 0.7)
             if fits and kept > best:
                 best, found = kept, (file, self._symbol)
             if best == 1:

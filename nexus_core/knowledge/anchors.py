@@ -10,9 +10,11 @@ from collections.abc import Iterable, Sequence
 
 from nexus_core.adapters import paths
 from nexus_core.adapters.git import Place
+from nexus_core.errors import Invalid
 from nexus_core.knowledge import anchor_checks
 from nexus_core.knowledge.anchor_checks import STALE
 from nexus_core.runtime.context import Context
+from nexus_core.store.fields import shown
 from nexus_core.store.kinds import KINDS, Record, parse_ref
 from nexus_core.store.kinds.anchors import ANCHOR, entry
 from nexus_core.work import projects
@@ -103,7 +105,7 @@ def locate(ctx: Context, place: Place | None, text: str) -> Record:
 
     People give paths from where they stand and agents from the root, so whichever exists is taken.
     """
-    text = text.strip().replace("\0", "")
+    text = text.strip()
     bases = [] if place is None else [ctx.cwd, place.worktree] if place is ctx.place else [place.worktree]
     symbol = ""
     if not any(os.path.lexists(os.path.join(base, text)) for base in bases):
@@ -113,7 +115,10 @@ def locate(ctx: Context, place: Place | None, text: str) -> Record:
         text = text.replace("\\", "/") if not text.startswith("\\\\") else text
     if place is None:
         return {"path": text.removeprefix("./").rstrip("/") or ".", "symbol": symbol}
-    options = [paths.canonical(text, base) for base in bases]
+    try:
+        options = [paths.canonical(text, base) for base in bases]
+    except ValueError:
+        raise Invalid(f"{shown(text)} is not a path.", "Give a file, a folder or file::symbol.") from None
     full = next(
         (option for depth in (str, os.path.dirname) for option in options if os.path.exists(depth(option))), options[0]
     )

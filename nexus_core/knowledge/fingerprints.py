@@ -21,9 +21,9 @@ READ_LIMIT = 1_000_000
 _DIGITS = 6
 _STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
 _BLOCK = r"""(?:\"\"\".*?(?:\"\"\"|\Z)|'''.*?(?:'''|\Z))"""
-# Group 1 is a string, which is kept even if it holds a comment sign.
+# Group 1 is a string, which is kept even if it holds a comment sign. Python's docstrings count as comments.
 _COMMENTS = {
-    "py pyi": rf"^[ \t]*+[rRuU]?{_BLOCK}|({_BLOCK}|{_STRING})|#[^\n]*",
+    "py pyi": rf"(?:^|(?:\A|:[ \t\r]*+\n)\s*+)[rRuU]?{_BLOCK}|({_BLOCK}|{_STRING})|#[^\n]*",
     "sh bash zsh rb toml yaml yml r pl ex exs tf ps1 cfg conf": rf"({_STRING})|(?<!\S)#[^\n]*",
     "js jsx mjs cjs ts tsx mts cts go rs java c h cc cpp hpp cs kt kts swift scala php dart css scss proto": (
         rf"(`[^`]*+`?|{_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)"

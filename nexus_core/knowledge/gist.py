@@ -22,6 +22,8 @@ _LONGEST_PHRASE = 3
 
 
 def _stems(words: Sequence[str]) -> dict[str, str]:
+    if not words:
+        return {}
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("""CREATE VIRTUAL TABLE t USING fts5 (words, tokenize = "porter ascii tokenchars '+#'")""")
         db.execute("CREATE VIRTUAL TABLE v USING fts5vocab (t, instance)")
@@ -42,6 +44,7 @@ class _Vocabulary:
             if "!" not in phrase
         }
         self.exact = {word[:-1]: f"={group[0]}" for group in groups for word in group if "!" in word}
+        self.first_stems = {phrase[0] for phrase in self.meanings}
         self.spellings = {f"={group[0]}": [phrase.rstrip("!") for phrase in group] for group in groups}
         self.plain = {stems[word] for word in vocabulary.PLAIN.split()}
         self.rivals = {
@@ -67,18 +70,18 @@ def _whole(found: re.Match[str]) -> str:
 
 
 def _gist(words: list[str], stems: list[str]) -> Gist:
-    meanings, exact = _vocabulary().meanings, _vocabulary().exact
+    known = _vocabulary()
     # Scripts without spaces come one character at a time, and mean something in pairs.
     gist = {a + b: a + b for a, b in pairwise(words) if len(a + b) == 2 and min(a, b) >= "\u0e00"}
     start = 0
     while start < len(words):
-        for length in range(_LONGEST_PHRASE, 0, -1):
-            if meaning := meanings.get(tuple(stems[start : start + length])):
+        for length in range(_LONGEST_PHRASE if stems[start] in known.first_stems else 1, 0, -1):
+            if meaning := known.meanings.get(tuple(stems[start : start + length])):
                 gist.setdefault(meaning, " ".join(words[start : start + length]))
                 break
         else:
             if words[start] not in STOP_WORDS and not (len(words[start]) == 1 and words[start] >= "\u0e00"):
-                gist.setdefault(exact.get(words[start], stems[start]), words[start])
+                gist.setdefault(known.exact.get(words[start], stems[start]), words[start])
         start += length
     return gist
 

@@ -14,6 +14,8 @@ LIVE = "r.lifecycle NOT IN ('deprecated', 'reference')"
 MOST = 3
 _CANDIDATES = 24
 _KEY_WORDS = 6
+_RECENT = 5_000
+"""Only this many of the latest decisions are looked at, so a write costs the same in a store of any size."""
 
 
 def is_automatic(link: Record) -> bool:
@@ -36,9 +38,9 @@ def add(ctx: Context, decision: Record) -> list[Record]:
         return []
     (ours,) = gist.of([decision["decision"]])
     candidates = _candidates(ctx, decision, ours)
-    found = []
+    subject, found = gist.telling(ours), []
     for other, theirs in zip(candidates, gist.of([other["decision"] for other in candidates]), strict=True):
-        shared = [ours[meaning] for meaning in ours if meaning in gist.telling(ours) and meaning in theirs]
+        shared = [ours[meaning] for meaning in ours if meaning in subject and meaning in theirs]
         share = gist.share(ours, theirs)
         same_file = not set(decision["files"]).isdisjoint(other["files"])
         if len(shared) >= 2 and share >= (0.2 if same_file else 0.3 if len(shared) > 2 else 0.4):
@@ -58,15 +60,16 @@ def _candidates(ctx: Context, decision: Record, ours: gist.Gist) -> list[Record]
     """
     keys = sorted(gist.telling(ours), key=lambda meaning: (-len(ours[meaning]), meaning))[:_KEY_WORDS]
     terms = ["(" + " OR ".join(f'"{word}"' for word in gist.spellings(ours, key)) + ")" for key in keys]
-    low, high = text_index._rowid(decision | {"id": 0}), text_index._rowid(decision)
+    high = text_index._rowid(decision)
+    bounds = {"zero": high - decision["id"], "low": high - min(decision["id"], _RECENT), "high": high}
     ids: list[int] = []
     for size in (3, 2):
         if len(terms) >= size and len(ids) < _CANDIDATES:
             match = " OR ".join(f"({' AND '.join(group)})" for group in combinations(terms, size))
             ids += ctx.db.column(
-                "SELECT rowid - :low FROM text_index WHERE text_index MATCH :match AND rowid > :low AND rowid < :high"
+                "SELECT rowid - :zero FROM text_index WHERE text_index MATCH :match AND rowid > :low AND rowid < :high"
                 " ORDER BY rowid DESC LIMIT :limit",
-                {"match": f"title: ({match})", "low": low, "high": high, "limit": _CANDIDATES},
+                {"match": f"title: ({match})", **bounds, "limit": _CANDIDATES},
             )
     found = ctx.records.load(DECISION, list(dict.fromkeys(ids)))
     return [other for other in found if other["lifecycle"] not in ("deprecated", "reference")]

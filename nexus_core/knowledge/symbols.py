@@ -49,10 +49,12 @@ def definitions(text: str, path: str) -> dict[str, str]:
         is_function = "function" in kind or "method" in kind
         defines = kind.endswith(_DEFINING) or kind in _DEFINING_IN_FULL
         if defines and (is_function or not local) and (name := _name(node)):
-            scope = f"{scope}.{name}".lstrip(".")
+            name = f"{scope}.{name}".lstrip(".")
+            # In `a = b = 1`, b is no part of a.
+            scope = scope if kind == "assignment" else name
             body = node.field("body") or node.field("value") or node.field("right") or node
             # Overloads, and a property with its setter, share a name.
-            found[scope] = f"{found.get(scope, '')}\n{body.text()}"
+            found[name] = f"{found.get(name, '')}\n{body.text()}"
         pending += [(child, scope, local or is_function) for child in reversed(node.children()) if not child.is_leaf()]
     return found
 
