@@ -1,0 +1,34 @@
+"""How far a long transfer has come, for a front-end that wants to show it."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+Listener = Callable[[str, int, int], None]
+"""Takes the stage, how many items are done, and of how many. Raising from it cancels the work."""
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_EVERY = 100
+
+
+@contextmanager
+def watching(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def tell(stage: str, done: int, total: int) -> None:
+    if listener := _listener.get():
+        listener(stage, done, total)
+
+
+def track(stage: str, items: Collection[T]) -> Iterator[T]:
+    for done, item in enumerate(items):
+        if done % _EVERY == 0:
+            tell(stage, done, len(items))
+        yield item
