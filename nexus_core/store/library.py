@@ -34,7 +34,7 @@ class Lines(Text):
     def clean(self, name: str, value: Any) -> str:
         if isinstance(value, list) and all(isinstance(line, str) for line in value):
             value = "\n".join(value)
-        return super().clean(name, value).replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", super().clean(name, value))
 
 
 _COMMON: dict[str, Field] = {"author": Text(LINE_LIMIT), "updated_at": Time()}
