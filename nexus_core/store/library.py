@@ -6,6 +6,7 @@ is refused and never rewritten.
 """
 
 import json
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,7 +19,6 @@ from filelock import FileLock, Timeout
 from tinydb import TinyDB
 from tinydb.storages import MemoryStorage
 
-from nexus_core.adapters import files
 from nexus_core.errors import Busy, Invalid, StoreError
 from nexus_core.store.database import DEFAULT_WAIT
 from nexus_core.store.fields import LINE_LIMIT, Data, Field, Tags, Text, Time, shown
@@ -166,11 +166,22 @@ def opened(home: str, *, wait: float = DEFAULT_WAIT) -> Iterator[Library]:
                 text = json.dumps(library.db.storage.read(), ensure_ascii=False, indent=2) + "\n"
                 if len(encoded := text.encode(errors="replace")) > FILE_LIMIT:
                     raise Invalid(f"The library would pass its limit of {FILE_LIMIT:,} bytes.", "Delete some entries.")
-                files.replace(path, encoded)
+                _write(path.resolve(), encoded)
     except Timeout:
         raise Busy("Another process is holding the library.", "Nothing was changed. Try again in a moment.") from None
     except OSError as error:
         raise StoreError(f"The library {path} cannot be used: {error}.", "Check permissions and free space.") from error
+
+
+def _write(path: Path, encoded: bytes) -> None:
+    """A crash leaves the old file or the new. The lock is held, so one name will do for the partial copy."""
+    partial = path.with_name(f".{path.name}.partial")
+    with open(partial, "wb") as file:
+        partial.chmod(0o600 | (path.stat().st_mode if path.exists() else 0))
+        file.write(encoded)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
 
 
 def _read(path: Path) -> Library:
