@@ -217,7 +217,7 @@ def test_a_conflict_cannot_be_resolved_so_that_neither_side_stands(ctx):
 def test_the_commands_show_the_graph_with_stored_text_as_it_is(ctx, shop):
     decide(ctx, "see [/var/kiln]", files=["jobs.py"])
     link(ctx, 6, "contradicts", 3)
-    assert "← contradicts decision:6 [active] see [/var/kiln]" in nexus("graph", "show", "3").stdout
+    assert "← contradicts decision:6 [active] see [/var/kiln]" in nexus("graph", "3").stdout
     assert "2 decisions, 2 tasks, 2 files" in nexus("graph", "blast", "1").stdout
     assert "see [/var/kiln]" in nexus("graph", "conflicts").stdout
     assert "Kept both" in nexus("graph", "resolve", "3", "6", "keep-both").stdout

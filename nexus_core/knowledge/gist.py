@@ -61,6 +61,7 @@ def of(texts: Sequence[str]) -> list[Gist]:
     """Many texts at once cost little more than one."""
     worded = [index_terms(re.sub(r"\b\w+?[A-Z]\w*", _whole, text[:_TEXT_LIMIT])).split() for text in texts]
     stems = _stems(list({word for words in worded for word in words}))
+    stems = {word: _root(word, stem) for word, stem in stems.items()}
     return [_gist(words, [stems.get(word, word) for word in words]) for words in worded]
 
 
@@ -84,6 +85,11 @@ def _gist(words: list[str], stems: list[str]) -> Gist:
                 gist.setdefault(known.exact.get(words[start], stems[start]), words[start])
         start += length
     return gist
+
+
+def _root(word: str, stem: str) -> str:
+    """The stemmer leaves `weekly`, `gracefully` and `searchable` apart from the words that they come from."""
+    return re.sub(r"(?<=\w{4})(?:fulli|li|abl)$", "", stem) if word.endswith(("ly", "able")) else stem
 
 
 def telling(gist: Gist) -> set[str]:

@@ -13,7 +13,7 @@ from nexus_core.store.terms import MAX_QUERY_TERMS
 from nexus_core.text import one_line
 from nexus_core.work import projects
 
-POSSIBLE, LIKELY = 0.55, 0.75
+POSSIBLE, LIKELY = 0.48, 0.75
 _CANDIDATES = 60
 _BODY_WEIGHT = 0.7
 _NEAR, _CLOSE = 0.5, 0.68
@@ -62,7 +62,7 @@ def check_guard(ctx: Context, *, title: str, project: str | None = None, limit: 
         reasons = [f"shares {', '.join(shared)}"] if shared else []
         if (cosine := cosines.get(record["ref"], 0)) >= _NEAR:
             reasons.append(f"close in meaning ({cosine:.2f})")
-            score = max(score, cosine if cosine >= _CLOSE else min((cosine + score) / 2 + 0.1, LIKELY - 0.01))
+            score = max(score, cosine if cosine >= _CLOSE else min((cosine + score) / 2 + 0.03, LIKELY - 0.01))
         if score >= POSSIBLE:
             finding = _FINDINGS.get(render.state(record), "decided" if record["kind"] == "decision" else "worked on")
             match = "likely" if score >= LIKELY else "possible"
@@ -108,6 +108,6 @@ def _overlap(asked: Gist, title: Gist, body: Gist) -> tuple[float, list[str]]:
     score = leading * covered + (1 - leading) * explained
     # One word in common is a coincidence, unless it is about all that both have to say.
     if len(shared) < 2 and not (len(telling) == 1 and explained >= 0.3):
-        score = min(score, POSSIBLE - 0.1)
+        score = min(score, POSSIBLE - 0.05)
     words = [(asked[meaning], title.get(meaning) or body[meaning]) for meaning in shared]
     return score, [ours if ours[:4] == theirs[:4] else f"{ours} ~ {theirs}" for ours, theirs in words]

@@ -21,7 +21,7 @@ docker, dockerfile, dockerize, container!, containers!, containerize, containeri
 ci, continuous integration, github actions
 config, configuration, configure, settings!, preferences!
 env var, environment variable
-docs, documentation, readme
+docs, documentation, readme, guide
 repo, repository
 deps, dependency!, dependencies!
 folder, directory, dir
@@ -44,7 +44,11 @@ export, download
 import, ingest
 notify, notification, alert
 email, e mail, mail
-image, picture, photo
+image, picture, photo, img
+memory, ram
+summary, summarize, summarise, digest
+shutdown, shut down, sigterm
+health check, healthcheck, healthz, liveness
 user, customer!, customers!
 endpoint, route
 api, apis
@@ -67,7 +71,7 @@ page, screen
 dialog, modal, popup
 message, msg
 encrypt, cipher
-compress, gzip
+compress, gzip, shrink
 metrics, telemetry, monitoring
 lint, linter
 """
@@ -78,7 +82,7 @@ add added allow always app application back bug build change check choose code c
 fix get handle implement improve instead introduce issue keep let make migrate move must need new now only option out
 over problem project provide put refactor replace resolve run set setup should store support switch system task under
 up update use using via way when work write all each some also just than too very no not never don t
-without after before
+without after before logic
 """
 """Words that almost any task or decision could contain."""
 

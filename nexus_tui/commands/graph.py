@@ -1,6 +1,7 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperGroup
 
 from nexus_core.knowledge import conflicts as disputes
 from nexus_core.knowledge import graph as shape
@@ -13,7 +14,16 @@ from nexus_tui.commands.registry import command, group
 
 Decision = Annotated[str, typer.Argument(metavar="ID", help="3 or decision:3.")]
 
+
+class _ShowByDefault(TyperGroup):
+    """`nexus graph 3` is `nexus graph show 3`."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        return super().resolve_command(ctx, ["show", *args] if args[0].isdecimal() or ":" in args[0] else args)
+
+
 graph = group("graph", "Decisions")
+graph.info.cls = _ShowByDefault
 
 
 @command("Everyday")
