@@ -114,13 +114,28 @@ def of_caller(ctx: Context, client: str | None = None) -> list[Gauge]:
     return [item for item in items if item["client"] == latest["client"]]
 
 
-def runway(gauges: Sequence[Gauge], now: datetime) -> float | None:
-    """Estimated minutes until the first window runs dry. None if none is expected to before its reset."""
-    forecasts = [gauge["forecast"] for gauge in gauges]
-    if any(each["outlook"] == "empty" for each in forecasts):
-        return 0
-    ends = [each["runs_out_at"] for each in forecasts if each["runs_out_at"]]
-    return max(round(fuel_readings.minutes_until(min(ends), now)), 0) if ends else None
+def runway(gauges: Sequence[Gauge], now: datetime) -> Result:
+    """`minutes` until the first window runs dry, or None if none is expected to; and in words, `basis`."""
+    client = gauges[0]["client"]
+    ends: list[tuple[float, str]] = []
+    for gauge in gauges:
+        outlook, left = gauge["forecast"]["outlook"], gauge["left_percent"]
+        if outlook == "empty":
+            ends.append((0, f"its {gauge['window']} is used up"))
+        elif outlook == "runs_out":
+            ends.append((fuel_readings.minutes_until(gauge["forecast"]["runs_out_at"], now), "at the current pace"))
+        elif outlook != "lasts" and left is not None:
+            # With no pace to go by, a full window is taken to last exactly its own length.
+            minutes = LENGTHS[gauge["window"]].total_seconds() / 60 * left / 100
+            if not gauge["resets_at"] or minutes < fuel_readings.minutes_until(gauge["resets_at"], now):
+                ends.append((minutes, "assuming an even pace"))
+    if ends:
+        minutes, reason = min(ends)
+        basis = f"{client} has about {fuel_readings.duration(minutes)} of fuel (estimate, {reason})"
+        return {"client": client, "minutes": round(minutes), "basis": basis}
+    known = fuel_readings.tightest(gauges, client)
+    basis = f"{client}'s fuel should last until it resets (estimate)" if known else "fuel is unknown"
+    return {"client": client, "minutes": None, "basis": basis}
 
 
 def _chosen(ctx: Context, client: str | None) -> list[str]:
