@@ -1,9 +1,12 @@
 """The brief: what an agent needs to know at the start, in a bounded number of bytes. Reading it changes nothing."""
 
 from nexus_core import clock
+from nexus_core.adapters.clients import limits
 from nexus_core.adapters.git import Place
 from nexus_core.errors import Invalid
+from nexus_core.insight import fuel_readings
 from nexus_core.insight.budget import Section, fit
+from nexus_core.knowledge import memories
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -16,6 +19,7 @@ LIMIT = 8_000
 """Bytes of UTF-8. Clients cut hook context at about 10,000."""
 
 _FOOTER_ROOM = 330
+_PLURALS = {"memory": "memories"}
 _IN_PROJECT = "r.project_id = :project"
 _ADVICE = (
     "Claim a task with nexus_claim_task, record choices with nexus_record_decision,"
@@ -37,7 +41,7 @@ def brief(ctx: Context, *, project: str | None = None) -> Result:
     )
     body = fit(sections, LIMIT - size(head) - size(_ADVICE) - _FOOTER_ROOM) or "\nNothing is recorded here yet.\n"
     left_out = {section.noun: section.left_out for section in sections if section.noun and section.left_out}
-    counts = ", ".join(count(number, noun) for noun, number in left_out.items())
+    counts = ", ".join(count(number, noun, _PLURALS.get(noun, "")) for noun, number in left_out.items())
     footer = f"Left out: {counts}. Use nexus_search or nexus_get for more.\n" if counts else ""
     # Stored text must not be able to end the block that labels it as data.
     body = body.replace(BRIEF_CLOSE, BRIEF_CLOSE.replace("<", "(").replace(">", ")"))
@@ -58,10 +62,11 @@ class _Sections:
     def all(self) -> list[Section]:
         return [
             self._handover(),
+            self._fuel(),
             self._started_tasks(),
             self._ready_tasks(),
             self._thoughts(),
-            self._decisions(),
+            *self._knowledge(),
             self._blockers(),
             self._last_session(),
             self._other_sessions(),
@@ -74,6 +79,20 @@ class _Sections:
         content = printable(clip(self._card["content"].strip(), LIMIT))
         cut = "\n[Cut short. nexus_read_handover has the rest.]"
         return Section(f"Handover ({handovers.origin(self._card)})", "handover", [content], share=2_300, cut=cut)
+
+    def _fuel(self) -> Section:
+        """The caller's own client comes first. One whose fuel is unknown takes no room."""
+        ctx, caller = self._ctx, self._records.actor.partition(":")[0]
+        # Claude Code should not wait for Codex's logs. It is told the last stored reading, with its age.
+        logs = [] if caller == "claude" else limits.codex_logs(days=7, files=1)
+        reported = [reading for path in logs for reading in limits.from_codex_log(path)[0][-2:]]
+        entries = []
+        for client in sorted(fuel_readings.clients(ctx), key=lambda client: client != caller):
+            known = [each for each in fuel_readings.gauges(ctx, client, reported) if each["left_percent"] is not None]
+            state = "; ".join(fuel_readings.describe(gauge, ctx.clock()) for gauge in known)
+            low = client == caller and any(gauge["low"] for gauge in known)
+            entries += [f"- {client}: {state}" + ". LOW: keep the handover up to date." * low] * bool(known)
+        return Section("Fuel", "", entries, share=min(size("\n".join(entries)) + 20, 400))
 
     def _started_tasks(self) -> Section:
         where = f"{_IN_PROJECT} AND r.status = 'in_progress'"
@@ -106,19 +125,36 @@ class _Sections:
         total = self._records.count(THOUGHT, where, self._params)
         return Section("Thought to resume", "thought", entries, share=620, total=total)
 
-    def _decisions(self) -> Section:
+    def _knowledge(self) -> list[Section]:
         where = f"{_IN_PROJECT} AND r.lifecycle != 'deprecated'"
-        entries = []
-        for decision in self._records.select(
-            DECISION, f"{where} AND r.lifecycle != 'reference'", self._params, limit=10
-        ):
-            proposed = " [proposed]" if decision["lifecycle"] == "proposed" else ""
-            why = f" Why: {one_line(decision['rationale'], 160)}" if decision["rationale"].strip() else ""
-            text = one_line(decision["decision"], 220).removesuffix(".") + "." * bool(why)
-            entries.append(f"- {decision['ref']}{proposed} {text}{why} ({render.byline(decision)})")
-        return Section(
-            "Decisions", "decision", entries, share=1_000, total=self._records.count(DECISION, where, self._params)
-        )
+        decisions = self._records.select(DECISION, f"{where} AND r.lifecycle != 'reference'", self._params, limit=10)
+        remembered, total = memories.for_brief(self._ctx, self._params["project"], limit=5)
+        stale = self._staleness(decisions + remembered)
+        return [
+            Section(
+                "Decisions",
+                "decision",
+                [_decision(decision) + stale.get(decision["ref"], "") for decision in decisions],
+                share=1_000,
+                total=self._records.count(DECISION, where, self._params),
+            ),
+            Section(
+                "Memories",
+                "memory",
+                [_entry(memory, 200) + stale.get(memory["ref"], "") for memory in remembered],
+                share=500,
+                total=total,
+            ),
+        ]
+
+    def _staleness(self, records: list[Record]) -> dict[str, str]:
+        """A flag, by ref, for each record whose code has changed since it was written."""
+        if not any(record["files"] for record in records):
+            return {}
+        from nexus_core.knowledge import anchors
+
+        reasons = anchors.staleness(self._ctx, records, quick=True)
+        return {ref: f" [stale: {one_line(reason, 120)}]" for ref, reason in reasons.items()}
 
     def _blockers(self) -> Section:
         where = f"{_IN_PROJECT} AND r.status = 'open'"
@@ -199,6 +235,13 @@ class _Sections:
                 number = "100 or more commits" if len(commits) == 100 else count(len(commits), "commit")
                 entries.append(f"- {number} since {mark['ref']}: " + "; ".join(one_line(c, 80) for c in commits[:5]))
         return Section("Git", "", ["\n".join(entries)], share=600, cut="")
+
+
+def _decision(decision: Record) -> str:
+    proposed = " [proposed]" if decision["lifecycle"] == "proposed" else ""
+    why = f" Why: {one_line(decision['rationale'], 160)}" if decision["rationale"].strip() else ""
+    text = one_line(decision["decision"], 220).removesuffix(".") + "." * bool(why)
+    return f"- {decision['ref']}{proposed} {text}{why} ({render.byline(decision)})"
 
 
 def _entry(record: Record, width: int) -> str:

@@ -1,5 +1,6 @@
 """Calendar runway: how long there is to work before the next event, and whether the fuel lasts that long."""
 
+import re
 from datetime import date, datetime, time, timedelta
 from typing import NotRequired, TypedDict
 
@@ -53,7 +54,7 @@ def calendar_runway(
         return _from_file(ctx, paths.canonical(path, ctx.home), buffer_minutes, hours, client)
     if len(events or ()) > EVENT_LIMIT:
         raise Invalid(f"events has more than {EVENT_LIMIT:,} items.", "Pass those of the next few days.")
-    result = _rate(ctx, [_given(event) for event in events or ()], buffer_minutes, hours, client)
+    result = _rate(ctx, [_given(event, ctx.clock()) for event in events or ()], buffer_minutes, hours, client)
     if events is None:
         result["summary"] = "No calendar is set. Give events, or name an .ics file as calendar in config.toml."
     return result | {"source": None if events is None else "events", "skipped": []}
@@ -78,8 +79,8 @@ def _horizon(ctx: Context, hours: float) -> datetime:
     return ctx.clock() + timedelta(hours=hours)
 
 
-def _given(event: Event) -> Result:
-    start = end = moment(event["start"], "events.start")
+def _given(event: Event, now: datetime) -> Result:
+    start = end = _next_time_of_day(event["start"], now) or moment(event["start"], "events.start")
     try:
         all_day = True
         end = datetime.combine(date.fromisoformat(event["start"].strip()) + timedelta(days=1), time())
@@ -91,10 +92,18 @@ def _given(event: Event) -> Result:
     return {"title": event.get("title", ""), **times, "all_day": all_day, "free": False}
 
 
+def _next_time_of_day(text: str, now: datetime) -> datetime | None:
+    """`15:30` is the next time that the local clock shows it."""
+    if not (found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text.strip())):
+        return None
+    today = datetime.combine(now.astimezone().date(), time(int(found[1]), int(found[2])))
+    return (today if today.astimezone() >= now else today + timedelta(days=1)).astimezone()
+
+
 def _rate(ctx: Context, events: list[Result], buffer_minutes: float, hours: float, client: str | None) -> Result:
     Number(0, 24 * 60, whole=False).clean("buffer_minutes", buffer_minutes)
     now, horizon = ctx.clock(), clock.stamp(_horizon(ctx, hours))
-    items = [
+    items: list[Result] = [
         event | {"title": one_line(event["title"]) or "(untitled)", "in_minutes": minutes_until(event["start"], now)}
         for event in sorted(events, key=lambda event: (event["start"], event["title"]))
         if event["end"] > clock.stamp(now) and event["start"] <= horizon

@@ -86,7 +86,7 @@ def _counts(ctx: Context, entry: Result) -> Result:
 def _card(ctx: Context, entry: Result, days: list[str], since: str) -> Result:
     git = entry.get("git")
     by_day = ctx.db.rows(
-        "SELECT date(at, 'localtime') AS day, count(*) FROM events WHERE project_id = :id AND at >= :since GROUP BY day",
+        "SELECT date(at, 'localtime'), count(*) FROM events WHERE project_id = :id AND at >= :since GROUP BY 1",
         {"id": entry["id"], "since": since},
     )
     events = [dict(map(tuple, by_day)).get(day, 0) for day in days]

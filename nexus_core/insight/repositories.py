@@ -41,7 +41,7 @@ def known(ctx: Context, project: str | None) -> list[Result]:
 
 
 def survey(entries: Sequence[Result], since: str) -> list[Result]:
-    """Each entry with `git`: its status, `last_commit` and `commits` since a time. If git has none, `problem` says why."""
+    """Each entry with `git`: its status, `last_commit` and `commits` since a time; or with a `problem`."""
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(lambda entry: entry | _ask_git(entry["root"], since), entries))
 

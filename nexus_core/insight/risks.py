@@ -139,4 +139,6 @@ def _machine(ctx: Context) -> Iterator[Finding]:
     for what, percent in loads.items():
         if percent >= 85:
             title = f"{percent:.0f}% of {what} is in use"
-            yield finding("machine", "critical" if percent >= 95 else "warning", title, todo=f"Free {what}", project=None)
+            yield finding(
+                "machine", "critical" if percent >= 95 else "warning", title, todo=f"Free {what}", project=None
+            )

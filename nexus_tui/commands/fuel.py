@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from nexus_core import clock
+from nexus_core.insight import calendar, fuel_entry, fuel_forecast, fuel_readings
 from nexus_core.insight import fuel as tank
-from nexus_core.insight import fuel_entry, fuel_forecast, fuel_readings
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.fields import shown
@@ -85,6 +85,28 @@ def usage(
         note=" ".join(note or ()),
         client=client,
     )
+
+
+@command("Fuel")
+def runway(
+    file: Annotated[str | None, typer.Argument(help="An .ics file. Default: the calendar setting.")] = None,
+    at: Annotated[list[str] | None, typer.Option("--at", help="An event's start: 15:30, or ISO 8601.")] = None,
+    buffer: Annotated[float, typer.Option("--buffer", help="Minutes to keep for wrapping up.")] = 15,
+    hours: Annotated[float, typer.Option("--hours", help="How far to look ahead.")] = 24,
+    client: Client = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Show how long you can work before your next event.
+
+    Example: `nexus runway work.ics`, or `nexus runway --at 15:30`
+    """
+    if file and at:
+        raise typer.BadParameter("Give either a file or --at.")
+    if file:
+        run(calendar.calendar_file_runway, as_json)(path=file, buffer_minutes=buffer, hours=hours, client=client)
+    else:
+        events = [calendar.Event(start=start, title="Your event") for start in at] if at else None
+        run(calendar.calendar_runway, as_json)(events=events, buffer_minutes=buffer, hours=hours, client=client)
 
 
 @command("Scripts")
