@@ -1,0 +1,69 @@
+"""Who is doing what, and when things happened: readings of the sessions and the log."""
+
+from datetime import timedelta
+
+from nexus_core import clock
+from nexus_core.runtime import render
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result, operation
+from nexus_core.store.fields import Number
+from nexus_core.store.records import check_window
+from nexus_core.work import claims, projects, sessions
+
+_LIVE_LIMIT = 200
+
+
+def _agents_text(page: Result) -> str:
+    return render.listing(page, lambda session: f"{render.line(session)}\n    {session['last_action']}".rstrip())
+
+
+@operation("nexus_agent_activity", "read", toolset="spine", text=_agents_text)
+def agent_activity(ctx: Context, *, project: str | None = None, limit: int = 20, offset: int = 0) -> Result:
+    """List agents' sessions with what each did last and the tasks it holds: waiting, then working, then stopped."""
+    check_window(limit, offset)
+    live = sessions.list_sessions(ctx, project=project, live=True, limit=_LIVE_LIMIT)["items"]
+    # Sorting by id keeps two working agents from changing places at every step.
+    live.sort(key=lambda session: (session["status"] != "waiting", -session["id"]))
+    recent = sessions.list_sessions(ctx, project=project, limit=offset + limit + len(live))
+    running = {session["id"] for session in live}
+    items = [*live, *(session for session in recent["items"] if session["id"] not in running)][offset : offset + limit]
+    for session in items:
+        latest = "SELECT message FROM events WHERE actor = :agent ORDER BY id DESC LIMIT 1"
+        session["last_action"] = ctx.db.value(latest, session) or ""
+        session["task_ids"] = [task["id"] for task in claims.held_by(ctx, session["agent"])]
+    return {"items": items, "total": recent["total"]}
+
+
+def _hours_text(page: Result) -> str:
+    return "\n".join(f"{clock.local(hour['since'])} {hour['count']:,}" for hour in page["items"])
+
+
+@operation("nexus_activity_by_hour", "read", toolset="spine", text=_hours_text)
+def activity_by_hour(ctx: Context, *, project: str | None = None, hours: int = 24) -> Result:
+    """Count the log's events in each of the last hours, oldest first."""
+    Number(1, 24 * 31).clean("hours", hours)
+    this_hour = ctx.clock().astimezone().replace(minute=0, second=0, microsecond=0)
+    edges = [clock.stamp(this_hour + timedelta(hours=step)) for step in range(1 - hours, 2)]
+    where, params = projects.scope(ctx, project)
+    rows = ctx.db.rows(
+        "SELECT (strftime('%s', substr(r.at, 1, 19)) - strftime('%s', :start)) / 3600 AS hour, count(*) FROM events r"
+        f" WHERE {where} AND r.at >= :start AND r.at < :end GROUP BY hour",
+        params | {"start": edges[0], "end": edges[-1]},
+    )
+    counts = {hour: number for hour, number in rows}
+    items = [{"since": edges[hour], "until": edges[hour + 1], "count": counts.get(hour, 0)} for hour in range(hours)]
+    return {"items": items, "total": hours}
+
+
+def _types_text(page: Result) -> str:
+    return "\n".join(f"{item['type']} {item['count']:,}" for item in page["items"]) or "None found."
+
+
+@operation("nexus_event_types", "read", toolset="spine", text=_types_text)
+def event_types(ctx: Context, *, project: str | None = None, limit: int = 100, offset: int = 0) -> Result:
+    """List the types of event in the log, commonest first."""
+    check_window(limit, offset)
+    where, params = projects.scope(ctx, project)
+    sql = f"SELECT type, count(*) AS count FROM events r WHERE {where} GROUP BY type ORDER BY count DESC, type"
+    rows = ctx.db.rows(sql, params)
+    return {"items": [dict(row) for row in rows[offset : offset + limit]], "total": len(rows)}

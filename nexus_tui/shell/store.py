@@ -1,0 +1,47 @@
+"""The cockpit's way to the core. Operations run off the drawing thread, and each context stays on one thread."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from nexus_core.runtime.context import Context
+
+T = TypeVar("T")
+
+PATIENCE = 4.0
+"""Seconds for locks and git together, before a quick job gives a message instead."""
+
+
+class Store:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._lane = ThreadPoolExecutor(1, "store")
+        self.home, self.cwd, self.clock, self.readonly = ctx.home, ctx.cwd, ctx.clock, ctx.readonly
+
+    async def run(self, work: Callable[[Context], T]) -> T:
+        """For reading and writing records. Jobs run one at a time, in the order given."""
+
+        def job() -> T:
+            self._ctx.deadline = time.monotonic() + PATIENCE
+            return work(self._ctx.derive())
+
+        return await asyncio.wrap_future(self._lane.submit(job))
+
+    async def slow(self, work: Callable[[Context], T]) -> T:
+        """For git, files, probes and models. Each job has a thread and a connection of its own."""
+
+        def job() -> T:
+            with Context(cwd=self.cwd, home=self.home, clock=self.clock, readonly=self.readonly) as ctx:
+                return work(ctx)
+
+        return await asyncio.to_thread(job)
+
+    async def revision(self) -> tuple[int, int]:
+        """Differs after any write. It is asked for all day, so it builds no context."""
+        return await asyncio.wrap_future(self._lane.submit(lambda: self._ctx.db.revision()))
+
+    def close(self) -> None:
+        self._lane.shutdown(cancel_futures=True)
+        self._ctx.close()

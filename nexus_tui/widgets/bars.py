@@ -1,0 +1,92 @@
+"""The line at the top of every screen, and the line of keys at the bottom."""
+
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.content import Content
+from textual.widget import Widget
+
+from nexus_core.text import one_line
+from nexus_tui.widgets import cells
+from nexus_tui.widgets.cells import MUTED
+
+if TYPE_CHECKING:
+    from nexus_tui.shell.frame import Frame
+
+Item = tuple[Content, str]
+"""Text, and the id of the action that a click on it runs."""
+
+
+class Bar(Widget):
+    app: "Frame"
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Bar { height: 1; background: $surface; }"
+    _items: tuple[Item, ...] = ()
+
+    def lay_out(self, left: list[Item], right: list[Item]) -> Content:
+        """Items at both ends. Those on the left are dropped, last first, until the rest fit."""
+        while left and _width(left + right) > self.size.width:
+            left = left[:-1]
+        self._items = (*left, (Content(" " * (self.size.width - _width(left + right))), ""), *right)
+        return cells.fit(cells.line(*(text for text, _ in self._items)), self.size.width)
+
+    def on_click(self, event: events.Click) -> None:
+        edge = 0
+        for text, id in self._items:
+            if (edge := edge + text.cell_length) > event.x:
+                self.app.trigger(id)
+                return
+
+
+def _width(items: list[Item]) -> int:
+    return sum(text.cell_length for text, _ in items)
+
+
+class TopBar(Bar):
+    DEFAULT_CSS = "TopBar { dock: top; }"
+    _shown: tuple[bool, str] = (False, "")
+
+    def show(self, *, stale: bool) -> None:
+        if self._shown != (stale, self.app.project_name):
+            self._shown = (stale, self.app.project_name)
+            self.refresh()
+
+    def render(self) -> Content:
+        flags = {"! stale": self._shown[0], "read-only": self.app.store.readonly, "demo": self.app.demo}
+        right: list[Item] = [(cells.line((f"{flag}  ", "$warning")), "") for flag, on in flags.items() if on]
+        right.append((cells.line((one_line(self.app.project_name, 28), "bold"), (" ▾ ", MUTED)), "app.project"))
+        tabs = self._tabs(named=True)
+        return self.lay_out(tabs if _width(tabs + right) < self.size.width else self._tabs(named=False), right)
+
+    def _tabs(self, *, named: bool) -> list[Item]:
+        tabs: list[Item] = [(cells.line((" ◆ Nexus ", "bold $accent")), "app.commands")]
+        for place in self.app.DESTINATIONS:
+            id = f"screen.{place.name}"
+            key = "".join(self.app.keymap.remapped.get(id, (place.key,))[:1])
+            if place.name == self.app.current_mode:
+                tabs.append((cells.line((f" {key} {place.title} ", "bold reverse $primary")), id))
+            elif key:
+                tabs.append((cells.line((f" {key} ", "$primary"), (f"{place.title} " * named, MUTED)), id))
+        return tabs
+
+
+class KeyBar(Bar):
+    """The footer: the keys that matter most where the focus is."""
+
+    DEFAULT_CSS = "KeyBar { dock: bottom; }"
+    MOST = 7
+
+    def render(self) -> Content:
+        focused = self.screen.focused
+        left: list[Item] = []
+        right: list[Item] = []
+        available = self.app.available(focused or self)
+        for bound in available:
+            if not bound.action.footer or not bound.keys or (bound.action.writes and self.app.store.readonly):
+                continue
+            key = bound.keys[0]
+            asleep = focused is not None and focused.check_consume_key(key, key if len(key) == 1 else None)
+            if not asleep and self.app.keymap.find(key, available) is bound:
+                text = cells.line((f" {bound.key} ", cells.HEADING), (f"{bound.action.footer} ", MUTED))
+                (right if bound.action.id.startswith("app.") else left).append((text, bound.action.id))
+        return self.lay_out(left[: self.MOST], right)
