@@ -1,14 +1,16 @@
 """Who is doing what, and when things happened: readings of the sessions and the log."""
 
-from datetime import timedelta
+import re
+from datetime import datetime, timedelta
 
 from nexus_core import clock
+from nexus_core.errors import Invalid
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import Number
+from nexus_core.store.fields import Number, shown
 from nexus_core.store.records import check_window
-from nexus_core.work import claims, projects, sessions
+from nexus_core.work import claims, log, projects, sessions
 
 _LIVE_LIMIT = 200
 
@@ -50,7 +52,7 @@ def activity_by_hour(ctx: Context, *, project: str | None = None, hours: int = 2
         f" WHERE {where} AND r.at >= :start AND r.at < :end GROUP BY hour",
         params | {"start": edges[0], "end": edges[-1]},
     )
-    counts = {hour: number for hour, number in rows}
+    counts = {row["hour"]: row[1] for row in rows}
     items = [{"since": edges[hour], "until": edges[hour + 1], "count": counts.get(hour, 0)} for hour in range(hours)]
     return {"items": items, "total": hours}
 
@@ -67,3 +69,41 @@ def event_types(ctx: Context, *, project: str | None = None, limit: int = 100, o
     sql = f"SELECT type, count(*) AS count FROM events r WHERE {where} GROUP BY type ORDER BY count DESC, type"
     rows = ctx.db.rows(sql, params)
     return {"items": [dict(row) for row in rows[offset : offset + limit]], "total": len(rows)}
+
+
+@operation("nexus_log_position", "read", toolset="spine")
+def log_position(
+    ctx: Context,
+    *,
+    time: str,
+    project: str | None = None,
+    type: str = "",
+    text: str = "",
+    since: str | None = None,
+    until: str | None = None,
+) -> Result:
+    """Find a moment in the log: `index` is its offset in nexus_list_events with the same filters.
+
+    Args:
+        time: Local, such as 14:30, 2h, 3d ago, yesterday, 2026-03-09 (that day's end) or 2026-03-09 14:30.
+    """
+    moment = clock.stamp(_moment(time, ctx.clock().astimezone()))
+    later = log.list_events(
+        ctx, project=project, type=type, text=text, since=max(moment, since or ""), until=until, limit=0
+    )
+    return {"at": moment, "index": later["total"]}
+
+
+def _moment(text: str, now: datetime) -> datetime:
+    words = text.strip().lower()
+    try:
+        if found := re.fullmatch(r"(\d{1,5}) ?(m|h|d|w)(?:ins?|inutes?|ours?|ays?|eeks?)?(?: ago)?", words):
+            return now - timedelta(minutes=int(found[1]) * {"m": 1, "h": 60, "d": 1_440, "w": 10_080}[found[2]])
+        if found := re.fullmatch(r"(\d{1,2}):(\d\d)", words):
+            today = now.replace(hour=int(found[1]), minute=int(found[2]), second=59)
+            return today - timedelta(days=today > now + timedelta(minutes=1))
+        if words == "yesterday":
+            return now.replace(hour=0, minute=0, second=0, microsecond=0)
+        return datetime.fromisoformat(words.upper()).astimezone() + timedelta(days=len(words) <= len("2026-03-09"))
+    except (ValueError, OverflowError, OSError):
+        raise Invalid(f"time cannot be {shown(text)}.", "Use 14:30, 2h, 3d, yesterday or 2026-03-09 14:30.") from None

@@ -73,5 +73,7 @@ def export_log(
     except FileExistsError:
         raise Conflict(f"path: {target} already exists.", "Choose another name.") from None
     except (OSError, ValueError) as error:
-        raise Invalid(f"path: {target} cannot be written ({error}).", "Choose a folder that you can write to.") from error
+        raise Invalid(
+            f"path: {target} cannot be written ({error}).", "Choose a folder that you can write to."
+        ) from error
     return {"path": str(target), "total": len(events), "receipt": f"Exported {count(len(events), 'event')} to {target}"}

@@ -1,16 +1,36 @@
 """The commands that start another front-end."""
 
+import sys
 from typing import Annotated
 
 import typer
 
+from nexus_core.errors import Invalid
 from nexus_core.runtime.context import Context
 from nexus_tui.commands import options as opt
 from nexus_tui.commands.registry import command
 
 
 def cockpit(*, readonly: bool) -> None:
-    raise typer.Exit(1)
+    _need_terminal()
+    _open(Context(readonly=readonly))
+
+
+def _need_terminal() -> None:
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
+        raise Invalid(
+            "The cockpit needs a terminal, and this input or output is not one.",
+            "Run `nexus` in a terminal. For scripts, see `nexus --help`; for agents, `nexus mcp`.",
+        )
+
+
+def _open(ctx: Context, *, demo: bool = False) -> None:
+    from nexus_tui.app import Cockpit
+
+    app = Cockpit(ctx, demo=demo)
+    app.run()
+    if app.return_code:
+        raise typer.Exit(app.return_code)
 
 
 @command("Set-up")
@@ -19,6 +39,11 @@ def demo() -> None:
 
     Example: `nexus demo`
     """
+    from nexus_core.setup import demo as sample
+
+    _need_terminal()
+    with sample.running() as ctx:
+        _open(ctx, demo=True)
 
 
 @command("Scripts")

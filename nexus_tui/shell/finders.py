@@ -27,7 +27,9 @@ def commands(app: Frame) -> Picker:
             note = "read-only" if bound.action.writes and app.store.readonly else bound.key
             rows.append({"label": bound.action.label, "note": note, "run": partial(app.perform, bound)})
     for name in app.theme_names:
-        rows.append({"label": f"Theme: {name}", "note": "in use" * (name == app.theme), "run": partial(_wear, app, name)})
+        rows.append(
+            {"label": f"Theme: {name}", "note": "in use" * (name == app.theme), "run": partial(_wear, app, name)}
+        )
 
     def find(_: Context, query: str, limit: int, offset: int) -> Result:
         words = query.casefold().split()

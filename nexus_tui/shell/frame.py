@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any, ClassVar
 
 from textual import events
@@ -37,7 +38,7 @@ class Frame(App[None], inherit_bindings=False):
     """
 
     TITLE = "Nexus"
-    CSS_PATH = "cockpit.tcss"
+    CSS_PATH = Path(__file__).with_name("cockpit.tcss")
     ENABLE_COMMAND_PALETTE = False
     ESCAPE_TO_MINIMIZE = False
     NOTIFICATION_TIMEOUT = 4
@@ -63,7 +64,7 @@ class Frame(App[None], inherit_bindings=False):
             self.add_mode(destination.name, partial(lambda found: found.load()(), destination))
         await self.attempt(self._choose_project)
         await self.switch_mode(self.DESTINATIONS[0].name)
-        self.run_worker(self._watch())
+        self.run_worker(self._watch(), group="watch")
         self.call_after_refresh(self._report_settings)
 
     def on_unmount(self) -> None:
@@ -84,6 +85,11 @@ class Frame(App[None], inherit_bindings=False):
         page = self.screen_stack[0]
         assert isinstance(page, Page)
         return page
+
+    @property
+    def busy(self) -> bool:
+        """Whether anything is still being loaded in the background."""
+        return any(worker.group != "watch" and not worker.is_finished for worker in self.workers)
 
     @property
     def here(self) -> Visit:

@@ -74,7 +74,9 @@ class Form(Dialog):
 
     @property
     def values(self) -> Values:
-        return {name: field.text if isinstance(field, TextArea) else field.value for name, field in self._inputs.items()}
+        return {
+            name: field.text if isinstance(field, TextArea) else field.value for name, field in self._inputs.items()
+        }
 
     @property
     def changed(self) -> Values:

@@ -133,6 +133,11 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             return
         self._take(start, page, select)
 
+    async def select(self, key: Any) -> None:
+        """Move the cursor to a row, if the list has it."""
+        places = [index for index, item in enumerate(self._window, self._start) if item[self.key] == key]
+        await (self.move_to(places[0]) if places else self.reload(key))
+
     def _take(self, start: int, page: Result, select: Any) -> None:
         before, old_cursor = self.selected, self.cursor
         if select is None and before and not (self.follows and self.cursor == 0):
@@ -226,7 +231,11 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         if record[self.key] in self.marks and part == 0:
             edge = ("✓", "bold $accent")
         else:
-            edge = ("▌", "$primary") if active else ("▏" if self.has_class("-current") and index == self.cursor else " ", "")
+            edge = (
+                ("▌", "$primary")
+                if active
+                else ("▏" if self.has_class("-current") and index == self.cursor else " ", "")
+            )
         row = cells.line(edge, text, " ")
         return row.stylize_before(_SELECTED) if active else row
 

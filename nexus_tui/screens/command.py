@@ -1,0 +1,97 @@
+"""Screen 1: the board, with the agents and decisions beside it."""
+
+from contextlib import suppress
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from nexus_core.errors import NotFound
+from nexus_core.work import projects
+from nexus_tui.shell.actions import action
+from nexus_tui.shell.page import Page
+from nexus_tui.widgets import cells, record
+from nexus_tui.widgets.board import Board
+from nexus_tui.widgets.cells import HEADING, MUTED
+from nexus_tui.widgets.crew import Agents, Blockers, Decisions
+from nexus_tui.widgets.pane import Pane
+from nexus_tui.widgets.rows import Rows
+
+_FIRST_STEPS = {
+    "app.setup": "Connect a coding client",
+    "app.import": "Import from another tool",
+    "task.new": "Add a task",
+    "app.help": "See every key",
+}
+
+
+class CommandScreen(Page):
+    """The task board that you and your agents share. Changes from anywhere appear as they are made."""
+
+    DEFAULT_CSS = """
+    CommandScreen #work { width: 1fr; }
+    CommandScreen #side { width: 30%; min-width: 40; max-width: 60; }
+    CommandScreen #detail { height: 38%; }
+    CommandScreen #agents { height: 3fr; min-height: 5; }
+    CommandScreen #decisions { height: 2fr; min-height: 4; }
+    CommandScreen #blockers { display: none; }
+    CommandScreen.-narrow #side { width: 50%; min-width: 30; }
+    CommandScreen.-narrow #agents { height: 13fr; }
+    CommandScreen.-narrow #decisions { height: 6fr; }
+    CommandScreen.-narrow #detail { display: none; }
+    CommandScreen.-first-run #detail { display: block; height: 12; }
+    """
+
+    def body(self) -> ComposeResult:
+        self.board, self.blockers = Board(self), Blockers(self)
+        self.detail = Pane("Detail", help="The selected record, with its notes, links and history.", id="detail")
+        self._subject: Rows = self.board.lane
+        with Horizontal():
+            yield Vertical(self.board, self.detail, id="work")
+            yield Vertical(Agents(self), self.blockers, Decisions(self), id="side")
+
+    def filtered(self) -> list[Rows]:
+        return list(self.board.lanes)
+
+    def resized(self) -> None:
+        self.board.fit()
+
+    async def load(self) -> None:
+        await super().load()
+        self.board.fit()
+        if self.focused is self.blockers and not self.blockers.total:
+            self.board.enter(self.board.lane)
+        self.blockers.display = bool(self.blockers.total)
+        self.blockers.styles.height = 2 + min(self.blockers.total, 1 if self.narrow else 3)
+        known = await self.app.store.run(lambda ctx: projects.list_projects(ctx, limit=0)["total"])
+        self.set_class(not known, "-first-run")
+        await self._describe()
+
+    def highlighted(self, rows: Rows) -> None:
+        if rows is self.focused:
+            self._subject = rows
+            self.spawn(self._describe, "detail")
+
+    async def show_change(self, ref: str) -> None:
+        if ref.startswith("task:"):
+            await self.board.follow(ref)
+
+    async def _describe(self) -> None:
+        if self.has_class("-first-run"):
+            steps = [cells.line((f" {self.app.key_for(id)}  ", HEADING), text) for id, text in _FIRST_STEPS.items()]
+            lines = ["One memory and one board, for you and your coding agents.", "", *steps, ""]
+            self.detail.show(cells.stack([*lines, ("For a tour, run: nexus demo", MUTED)]), title="Welcome")
+        elif (chosen := self._subject.selected) is None:
+            self.detail.show(
+                cells.line(("Select a card, an agent or a decision to see it here.", MUTED)), title="Detail"
+            )
+        elif not self.narrow:
+            # A record that was deleted a moment ago leaves at the next refresh.
+            with suppress(NotFound):
+                found = await self.app.store.run(lambda ctx: record.read(ctx, chosen["ref"]))
+                self.detail.show(
+                    record.describe(found, self.app.store.clock()), title=found["ref"], subject=found["ref"]
+                )
+
+    @action("command.board", "h left", "Back to the board", palette=False)
+    def to_board(self) -> None:
+        self.board.enter(self.board.lane)
