@@ -5,10 +5,12 @@ from typing import Any
 
 from nexus_core.adapters import paths
 from nexus_core.errors import Invalid
+from nexus_core.knowledge import anchors
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Texts, Time
 from nexus_core.store.kinds import Record
+from nexus_core.store.kinds.anchors import entry
 from nexus_core.store.kinds.memory import MEMORY
 from nexus_core.store.records import given
 from nexus_core.work import projects
@@ -22,8 +24,13 @@ def remember(ctx: Context, project: Record, /, **fields: Any) -> Record:
 
     A `key` that is in use gets the new value. Text that the project already holds is not stored twice: that memory
     is returned, with any new tags and files. A `thread` or `created_at` that differs makes it another memory.
-    `files` are relative to the project's root; see `from_root`.
+    `files` are taken as typed, and anchored.
     """
+    memory = _store(ctx, project, fields)
+    return anchors.sync(ctx, memory) if fields.get("files") is not None else memory
+
+
+def _store(ctx: Context, project: Record, fields: Record) -> Record:
     fields = given(**fields)
     fields |= {name: MEMORY.fields[name].clean(name, fields[name]) for name in fields.keys() & MEMORY.fields.keys()}
     episode = [fields[name] for name in _EPISODE if fields.get(name)]
@@ -88,7 +95,11 @@ def _twin(ctx: Context, project: Record, fields: Record) -> Record | None:
 
 
 def _repeat(ctx: Context, twin: Record, fields: Record) -> Record:
-    changes = {name: [*twin[name], *fields.get(name, ())] for name in ("tags", "files")}
+    # Another spelling of a path that it has is no change, and must not make an old memory look fresh.
+    files = [
+        name for name in fields.get("files", ()) if entry(anchors.locate(ctx, ctx.place, name)) not in twin["files"]
+    ]
+    changes = {"tags": [*twin["tags"], *fields.get("tags", ())], "files": [*twin["files"], *files]}
     changes |= {name: max(twin[name], fields[name]) for name in ("priority", "pinned") if name in fields}
     return ctx.records.update(twin, **changes, data=twin["data"] | fields.get("data", {}))
 
@@ -126,11 +137,13 @@ def store_memory(
         content=content,
         priority=None if priority is None else min(max(priority, 0), 1),
         tags=tags,
-        files=from_root(ctx, files),
+        files=files,
         created_at=created_at or None,
         thread=thread or None,
     )
     event = ctx.records.event
     is_new = any(record["ref"] == memory["ref"] and before is None for record, before, _ in event.edits)
-    event.announce("Remembered" if is_new else "Already remembered as", memory)
+    successor = f" by memory:{memory['superseded_by']}" if memory["superseded_by"] else ""
+    remark = f"superseded{successor}, so recall leaves it out" if memory["status"] == "superseded" else ""
+    event.announce("Remembered" if is_new else "Already remembered as", memory, remark)
     return memory

@@ -4,6 +4,7 @@ An entry's rowid packs project, kind and id, in that order. A project is then on
 seeks to directly, and a match says which record it is without a join.
 """
 
+import json
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
@@ -75,6 +76,20 @@ def search(
     return [(by_code[(rowid >> _ID_BITS) % 2**_KIND_BITS], rowid % 2**_ID_BITS, how) for rowid, how in found.items()][
         :limit
     ], total
+
+
+def holders(db: Database, term: str, project_id: int | None, kind: Kind) -> set[int]:
+    """The ids of the records that one of `query_terms` matches."""
+    where, params = _scope(project_id, [kind])
+    if project_id is not None:
+        low = project_id << _PROJECT_SHIFT | kind.code << _ID_BITS
+        where, params = (
+            "text_index MATCH :match AND rowid >= :low AND rowid < :high",
+            {"low": low, "high": low + 2**_ID_BITS},
+        )
+    # One JSON array crosses into Python several times faster than one row for each id.
+    sql = f"SELECT json_group_array(rowid & {2**_ID_BITS - 1}) FROM text_index WHERE {where}"
+    return set(json.loads(db.value(sql, {**params, "match": term})))
 
 
 def _scope(project_id: int | None, kinds: Sequence[Kind]) -> tuple[str, Params]:

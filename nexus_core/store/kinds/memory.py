@@ -15,6 +15,7 @@ def _remarks(memory: Record) -> list[str]:
         "pinned" if memory["pinned"] else "",
         f"priority {memory['priority']:g}" if memory["priority"] != DEFAULT_PRIORITY else "",
         f"superseded by memory:{memory['superseded_by']}" if memory["superseded_by"] else "",
+        f"duplicate of memory:{memory['duplicate_of']}" if memory.get("duplicate_of") else "",
         f"STALE: {memory['stale_reason']}" if memory.get("stale_reason") else "",
     ]
 

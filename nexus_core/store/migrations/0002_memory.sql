@@ -43,3 +43,77 @@ CREATE TRIGGER memories_count_again AFTER UPDATE OF status, project_id ON memori
     INSERT INTO memory_totals VALUES (new.project_id, new.status = 'active')
         ON CONFLICT DO UPDATE SET active = active + excluded.active;
 END;
+
+-- How often recall put a memory near the top. It is kept apart so that reading changes no record.
+CREATE TABLE memory_uses (id INTEGER PRIMARY KEY REFERENCES memories ON DELETE CASCADE, uses INTEGER NOT NULL);
+
+-- One row while embeddings are on. See vectors.py for the form of a vector.
+CREATE TABLE vector_model (id INTEGER PRIMARY KEY CHECK (id = 1), name TEXT NOT NULL, decoys BLOB NOT NULL);
+
+CREATE TABLE vectors (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    id INTEGER NOT NULL,
+    project_id INTEGER NOT NULL,
+    vector BLOB NOT NULL,
+    UNIQUE (kind, id)
+);
+CREATE INDEX vectors_project ON vectors (kind, project_id);
+
+-- Records that wait for a vector. An edit takes a new seq, so a vector of the old text finds no place to go.
+CREATE TABLE vector_queue (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    id INTEGER NOT NULL,
+    UNIQUE (kind, id)
+);
+
+-- Triggers keep vectors true to their records through every path: edit, delete, undo, import and purge.
+
+CREATE TRIGGER memories_vector_in AFTER INSERT ON memories BEGIN
+    REPLACE INTO vector_queue (kind, id) SELECT 'memory', new.id FROM vector_model;
+END;
+CREATE TRIGGER memories_vector_edit AFTER UPDATE OF content, key, situation, action, outcome ON memories BEGIN
+    DELETE FROM vectors WHERE kind = 'memory' AND id = old.id;
+    REPLACE INTO vector_queue (kind, id) SELECT 'memory', new.id FROM vector_model;
+END;
+CREATE TRIGGER memories_vector_move AFTER UPDATE OF project_id ON memories BEGIN
+    REPLACE INTO vectors (kind, id, project_id, vector)
+        SELECT kind, id, new.project_id, vector FROM vectors WHERE kind = 'memory' AND id = old.id;
+END;
+CREATE TRIGGER memories_vector_out AFTER DELETE ON memories BEGIN
+    DELETE FROM vectors WHERE kind = 'memory' AND id = old.id;
+    DELETE FROM vector_queue WHERE kind = 'memory' AND id = old.id;
+END;
+
+CREATE TRIGGER decisions_vector_in AFTER INSERT ON decisions BEGIN
+    REPLACE INTO vector_queue (kind, id) SELECT 'decision', new.id FROM vector_model;
+END;
+CREATE TRIGGER decisions_vector_edit AFTER UPDATE OF decision, rationale ON decisions BEGIN
+    DELETE FROM vectors WHERE kind = 'decision' AND id = old.id;
+    REPLACE INTO vector_queue (kind, id) SELECT 'decision', new.id FROM vector_model;
+END;
+CREATE TRIGGER decisions_vector_move AFTER UPDATE OF project_id ON decisions BEGIN
+    REPLACE INTO vectors (kind, id, project_id, vector)
+        SELECT kind, id, new.project_id, vector FROM vectors WHERE kind = 'decision' AND id = old.id;
+END;
+CREATE TRIGGER decisions_vector_out AFTER DELETE ON decisions BEGIN
+    DELETE FROM vectors WHERE kind = 'decision' AND id = old.id;
+    DELETE FROM vector_queue WHERE kind = 'decision' AND id = old.id;
+END;
+
+CREATE TRIGGER tasks_vector_in AFTER INSERT ON tasks BEGIN
+    REPLACE INTO vector_queue (kind, id) SELECT 'task', new.id FROM vector_model;
+END;
+CREATE TRIGGER tasks_vector_edit AFTER UPDATE OF title, description ON tasks BEGIN
+    DELETE FROM vectors WHERE kind = 'task' AND id = old.id;
+    REPLACE INTO vector_queue (kind, id) SELECT 'task', new.id FROM vector_model;
+END;
+CREATE TRIGGER tasks_vector_move AFTER UPDATE OF project_id ON tasks BEGIN
+    REPLACE INTO vectors (kind, id, project_id, vector)
+        SELECT kind, id, new.project_id, vector FROM vectors WHERE kind = 'task' AND id = old.id;
+END;
+CREATE TRIGGER tasks_vector_out AFTER DELETE ON tasks BEGIN
+    DELETE FROM vectors WHERE kind = 'task' AND id = old.id;
+    DELETE FROM vector_queue WHERE kind = 'task' AND id = old.id;
+END;

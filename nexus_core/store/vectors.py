@@ -1,0 +1,168 @@
+"""Records' embeddings, and scanning them.
+
+A vector is stored as one signed byte for each dimension. That moves a cosine by about 0.002, and takes a quarter of
+the disk, memory and loading time of floats. Triggers queue new and edited records, and drop outdated vectors.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nexus_core.store.database import Database
+from nexus_core.store.kinds import KINDS
+
+FIELDS = {
+    "memory": ("key", "content", "situation", "action", "outcome"),
+    "decision": ("decision", "rationale"),
+    "task": ("title", "description"),
+}
+"""What is embedded of each kind. The triggers in the migration watch the same columns."""
+TEXT_LIMIT = 1_500
+"""Characters. Small models read little more than this."""
+
+_CHUNK = 512
+_SCOPES_KEPT = 8
+
+Floats = NDArray[np.float32]
+
+
+class Pending(NamedTuple):
+    seq: int
+    kind: str
+    text: str
+
+
+def encode(vector: Sequence[float]) -> bytes:
+    values = np.asarray(vector, np.float32)
+    return np.rint(values * (127 / (np.abs(values).max() or 1))).astype(np.int8).tobytes()
+
+
+def cosines(blob: bytes, query: Sequence[float]) -> Floats:
+    """The query's cosine to each of several encoded vectors."""
+    matrix = np.frombuffer(blob, np.int8).reshape(-1, len(query))
+    return _dots(matrix, query) / _lengths(matrix)
+
+
+def start(db: Database, name: str, decoys: bytes, *, afresh: bool) -> None:
+    """Turn embeddings on, and queue each record that has none."""
+    with db.transaction():
+        if afresh:
+            db.rows("DELETE FROM vectors")
+            db.rows("DELETE FROM vector_queue")
+        db.rows("REPLACE INTO vector_model VALUES (1, :name, :decoys)", {"name": name, "decoys": decoys})
+        for kind in FIELDS:
+            db.rows(
+                f"INSERT OR IGNORE INTO vector_queue (kind, id) SELECT :kind, id FROM {KINDS[kind].table}"
+                " WHERE id NOT IN (SELECT id FROM vectors WHERE kind = :kind)",
+                {"kind": kind},
+            )
+
+
+def pending(db: Database, limit: int) -> list[Pending]:
+    """The records that were queued last."""
+    found = []
+    with db.transaction(write=False):
+        for row in db.rows("SELECT * FROM vector_queue ORDER BY seq DESC LIMIT :limit", {"limit": limit}):
+            columns = ", ".join(f'substr("{name}", 1, {TEXT_LIMIT})' for name in FIELDS[row["kind"]])
+            (texts,) = db.rows(f"SELECT {columns} FROM {KINDS[row['kind']].table} WHERE id = :id", {"id": row["id"]})
+            found.append(Pending(row["seq"], row["kind"], "\n".join(dict.fromkeys(filter(None, texts)))[:TEXT_LIMIT]))
+    return found
+
+
+def save(db: Database, made: Sequence[tuple[Pending, Sequence[float] | None]]) -> None:
+    """Take records off the queue, with their vectors. One that was edited or deleted meanwhile gets none."""
+    with db.transaction():
+        for item, vector in made:
+            if vector is not None:
+                db.rows(
+                    "REPLACE INTO vectors (kind, id, project_id, vector) SELECT q.kind, q.id, r.project_id, :vector"
+                    f" FROM vector_queue q JOIN {KINDS[item.kind].table} r ON r.id = q.id WHERE q.seq = :seq",
+                    {"seq": item.seq, "vector": encode(vector)},
+                )
+            db.rows("DELETE FROM vector_queue WHERE seq = :seq", {"seq": item.seq})
+
+
+class Scan:
+    """A query's cosine to every vector of one kind, in one project or in all."""
+
+    def __init__(self, db: Database, kind: str, project_id: int | None, query: Sequence[float]) -> None:
+        held = _current(db, kind, project_id, len(query))
+        self._ids = held.ids
+        self._cosines = _dots(held.matrix, query) / held.lengths
+
+    def nearest(self, floor: float, limit: int) -> dict[int, float]:
+        """Cosines by id, nearest first."""
+        places = np.flatnonzero(self._cosines >= floor)
+        if len(places) > limit:
+            places = places[np.argpartition(-self._cosines[places], limit)[:limit]]
+        return self._by_id(places[np.argsort(-self._cosines[places], kind="stable")])
+
+    def of(self, ids: Sequence[int]) -> dict[int, float]:
+        return self._by_id(np.flatnonzero(np.isin(self._ids, ids)))
+
+    def _by_id(self, places: NDArray[np.intp]) -> dict[int, float]:
+        return dict(zip(self._ids[places].tolist(), self._cosines[places].tolist(), strict=True))
+
+
+class _Held(NamedTuple):
+    seqs: NDArray[np.int64]
+    ids: NDArray[np.int64]
+    matrix: NDArray[np.int8]
+    lengths: Floats
+
+
+_held: dict[tuple[str, str, int | None, int], _Held] = {}
+_lock = threading.Lock()
+
+
+def _current(db: Database, kind: str, project_id: int | None, width: int) -> _Held:
+    """The vectors as they are in the store now. A long-lived process reads only those that are new to it."""
+    where = "kind = :kind" + (" AND project_id = :project" if project_id is not None else "")
+    params = {"kind": kind, "project": project_id}
+    key = (db.path, kind, project_id, width)
+    with _lock, db.transaction(write=False):
+        held = _held.pop(key, None)
+        last = int(held.seqs[-1]) if held and len(held.seqs) else 0
+        newest = db.value(f"SELECT vector FROM vectors WHERE seq = :last AND {where}", params | {"last": last})
+        # If the last one that was read has changed, the store may have been restored or indexed afresh.
+        if not held or not last or newest != held.matrix[-1].tobytes():
+            held, last = _decode([], width), 0
+        parts = [held]
+        # Without a project, no index gives the order, and the plus sign makes SQLite walk the table once.
+        walk = where if project_id is not None else f"+{where}"
+        sql = f"SELECT seq, id, vector FROM vectors WHERE {walk} AND seq > :last ORDER BY seq LIMIT 10000"
+        while rows := db.rows(sql, params | {"last": last}):
+            parts.append(_decode(rows, width))
+            last = rows[-1][0]
+        if len(parts) > 1:
+            held = _Held(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        if len(held.seqs) != db.value(f"SELECT count(*) FROM vectors WHERE {where}", params):
+            alive = np.isin(held.seqs, db.column(f"SELECT seq FROM vectors WHERE {where}", params))
+            held = _Held(held.seqs[alive], held.ids[alive], held.matrix[alive], held.lengths[alive])
+        _held[key] = held
+        if len(_held) > _SCOPES_KEPT:
+            del _held[next(iter(_held))]
+    return held
+
+
+def _decode(rows: Sequence[Sequence[object]], width: int) -> _Held:
+    seqs, ids, blobs = zip(*rows, strict=True) if rows else ((), (), ())
+    matrix = np.frombuffer(b"".join(blobs), np.int8).reshape(len(rows), width)
+    return _Held(np.array(seqs, np.int64), np.array(ids, np.int64), matrix, _lengths(matrix))
+
+
+def _lengths(matrix: NDArray[np.int8]) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32).clip(1))
+
+
+def _dots(matrix: NDArray[np.int8], query: Sequence[float]) -> Floats:
+    """Against the query at unit length. Each chunk becomes floats while it is in the processor's cache."""
+    unit = np.asarray(query, np.float32)
+    unit = unit / (np.linalg.norm(unit) or 1)
+    dots = np.empty(len(matrix), np.float32)
+    for first in range(0, len(matrix), _CHUNK):
+        dots[first : first + _CHUNK] = matrix[first : first + _CHUNK].astype(np.float32) @ unit
+    return dots
