@@ -48,7 +48,8 @@ def codex_log(folder, *lines, day="2026/03/14", name="a"):
 
 @pytest.fixture
 def soon(clock):
-    return clock.now.replace(microsecond=0) + timedelta(hours=4)
+    clock.now = clock.now.replace(microsecond=0)
+    return clock.now + timedelta(hours=4)
 
 
 def test_with_no_data_every_gauge_and_forecast_is_unknown():

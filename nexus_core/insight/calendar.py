@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta
-from typing import NotRequired, TypedDict
+from typing import Any
 
 from nexus_core import clock
 from nexus_core.adapters import ics, paths
@@ -12,17 +12,11 @@ from nexus_core.insight.fuel_entry import moment
 from nexus_core.insight.fuel_readings import duration, minutes_until
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import Number
+from nexus_core.store.fields import Number, Text
 from nexus_core.text import count, one_line
 
 EVENT_LIMIT = 10_000
 _WRAP_NOW, _TIGHT = 5, 30
-
-
-class Event(TypedDict):
-    start: str
-    title: NotRequired[str]
-    end: NotRequired[str]
 
 
 def _runway_text(result: Result) -> str:
@@ -38,7 +32,7 @@ def _runway_text(result: Result) -> str:
 def calendar_runway(
     ctx: Context,
     *,
-    events: list[Event] | None = None,
+    events: list[dict[str, Any]] | None = None,
     buffer_minutes: float = 15,
     hours: float = 24,
     client: str | None = None,
@@ -46,7 +40,8 @@ def calendar_runway(
     """Say how long you can work before the next event, and whether the fuel lasts that long.
 
     Args:
-        events: Times in ISO 8601; a date alone is a whole day. Default: the user's calendar file, if one is set.
+        events: Each has start, and may have title and end. Times are ISO 8601; a date alone is a whole day.
+            Default: the user's calendar file, if one is set.
         buffer_minutes: Time to keep free for wrapping up.
         hours: How far to look ahead.
     """
@@ -79,17 +74,18 @@ def _horizon(ctx: Context, hours: float) -> datetime:
     return ctx.clock() + timedelta(hours=hours)
 
 
-def _given(event: Event, now: datetime) -> Result:
+def _given(event: dict[str, Any], now: datetime) -> Result:
+    event = {name: Text().clean(f"events.{name}", event.get(name) or "") for name in ("start", "end", "title")}
     start = end = _next_time_of_day(event["start"], now) or moment(event["start"], "events.start")
     try:
         all_day = True
         end = datetime.combine(date.fromisoformat(event["start"].strip()) + timedelta(days=1), time())
     except (ValueError, OverflowError):
         all_day = False
-    if event.get("end"):
+    if event["end"]:
         end = max(moment(event["end"], "events.end"), end.astimezone())
     times = {"start": clock.stamp(start), "end": clock.stamp(end)}
-    return {"title": event.get("title", ""), **times, "all_day": all_day, "free": False}
+    return {"title": event["title"], **times, "all_day": all_day, "free": False}
 
 
 def _next_time_of_day(text: str, now: datetime) -> datetime | None:

@@ -67,7 +67,7 @@ def _from_codex_line(line: dict[str, Any]) -> Iterator[Reading]:
     payload = _object(line.get("payload"))
     limits = _object(payload.get("rate_limits"))
     # Some models have an allowance of their own, under another id. It says nothing about the main one.
-    if payload.get("type") != "token_count" or limits.get("limit_id") not in (None, "codex"):
+    if not limits or payload.get("type") != "token_count" or limits.get("limit_id") not in (None, "codex"):
         return
     read_at = stamp(datetime.fromisoformat(line["timestamp"]))
     for slot in (_object(limits.get("primary")), _object(limits.get("secondary"))):
