@@ -59,8 +59,8 @@ def _over_mcp(ours: Server, ours_large: Server, theirs: Server) -> Iterator[Figu
     yield ratio("MCP write / server-memory", taken["ours"], taken["peer"], 0.1)
     yield ratio("MCP write, 100,000 / 10,000 records", taken["large"], taken["ours"], 1.5)
 
-    # The 50 most common words stand for "the" and "of", which make a third of a question and none of a keyword search.
-    # The peer matches substrings, so it has less to send for several words than Nexus, which ranks any of them.
+    # Keywords are as frequent here as in the records, apart from "the", "of" and their like, which questions keep.
+    # The peer matches only the whole query, so for several words it finds nothing, where Nexus ranks any of them.
     keywords = [word for word in prose.words(2_000, 2_000).split() if word not in prose.vocabulary[:50]]
     for label, queries in (
         ("one keyword", keywords),

@@ -5,6 +5,7 @@ A benchmark is a module in this folder with `run(bench)`, which yields `Figure`s
 
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -59,8 +60,10 @@ def ratio(name: str, ours: float, theirs: float, at_most: float | None = None) -
 def medians(actions: Mapping[str, Callable[[], object]], rounds: int, warm_up: int = 2) -> dict[str, float]:
     """Each action's median time in seconds. They take turns, so that a busy moment slows all of them alike."""
     times: dict[str, list[float]] = {name: [] for name in actions}
+    # A server may still be collecting garbage after it has answered, so no action always follows the same other.
+    order = random.Random(0)
     for _ in range(warm_up + rounds):
-        for name, action in actions.items():
+        for name, action in order.sample(list(actions.items()), len(actions)):
             start = time.perf_counter()
             action()
             times[name].append(time.perf_counter() - start)

@@ -11,16 +11,18 @@ from nexus_core.runtime.context import Context
 
 VOCABULARY = 20_000
 _SYLLABLES = [consonant + vowel for consonant in "bcdfghklmnprstvz" for vowel in "aeiou"]
+_COMMONEST = """the of and to a in is that it for was on with as be at by this not are from or have an they which you
+    were all we when there can has will if more no out so up what about into than them only other new some"""
 _SHARES = {"task": 35, "note": 25, "decision": 20, "session": 15, "thought": 5}
 
 
 class Prose:
-    """Made-up words. The most common is about a tenth of all text."""
+    """The fifty commonest words are those of English, and the rest are made up."""
 
     def __init__(self, seed: int = 1) -> None:
         words = random.Random(0)
         made = ("".join(words.choices(_SYLLABLES, k=words.randint(2, 4))) for _ in range(2 * VOCABULARY))
-        self.vocabulary = list(dict.fromkeys(made))[:VOCABULARY]
+        self.vocabulary = list(dict.fromkeys([*_COMMONEST.split(), *made]))[:VOCABULARY]
         self.random = random.Random(seed)
         self._weights = list(accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
 
