@@ -9,7 +9,14 @@ from nexus_core.store.events import label
 from nexus_core.store.fields import LIST_LIMIT
 from nexus_core.store.kinds import LINK, Kind, Record
 
+AUTOMATIC = ("auto-linked", "semantic-linked", "Sequential in", "Shared terms:", "Shared tag:")
+"""How the note of a link that no one chose begins: ours first, then those in Cartographer's files."""
+
 _ENDS = 'r."from" = :from AND r."to" = :to'
+
+
+def is_automatic(record: Record) -> bool:
+    return record["kind"] == LINK.name and record["note"].startswith(AUTOMATIC)
 
 
 def between(ctx: Context, source: Record, target: Record) -> list[Record]:

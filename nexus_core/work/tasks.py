@@ -4,7 +4,7 @@ from nexus_core.errors import Invalid
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.events import changed
-from nexus_core.store.kinds import DECISION, TASK, Record, Status
+from nexus_core.store.kinds import DECISION, KINDS, TASK, Record, Status
 from nexus_core.store.records import given
 from nexus_core.work import claims, filters, links, notes, projects, thoughts
 
@@ -78,8 +78,9 @@ def update_task(
         fields["project_id"] = projects.ensure(ctx, project)["id"]
     task = _relink(ctx, ctx.records.update(old, **fields), depends_on, decision_ids)
     if task["project_id"] != old["project_id"]:
-        for note_on_task in notes.on_task(ctx, task, limit=-1):
-            ctx.records.update(note_on_task, project_id=task["project_id"])
+        for other, field in list(ctx.records.pointing_at(task)):
+            if KINDS[other["kind"]].pointers[field].owned and field != "to":
+                ctx.records.update(other, project_id=task["project_id"])
     if task["status"] == "done" != old["status"]:
         thoughts.resolve_for(ctx, task)
     differences = {name: task[name] for name in (*fields, "depends_on", "decision_ids") if task[name] != old[name]}

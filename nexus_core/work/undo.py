@@ -5,7 +5,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store import events
 from nexus_core.store.kinds import LINK, PROJECT, Kind, Record, parse_ref
-from nexus_core.work import links
+from nexus_core.work import links, revisions
 
 _MINE = "r.actor = :actor AND r.undoable AND NOT r.undone"
 
@@ -49,6 +49,7 @@ def _revert(ctx: Context, target: Record) -> Result:
         restored = [_reverse(ctx, edit) for edit in events.edits(ctx.db, "d.event_id = :id", target)]
         for link in (record for record in restored if record and record["kind"] == LINK.name):
             links.refuse_cycle(ctx, link)
+        revisions.follow_undo(ctx, target)
     except (Conflict, Invalid, NotFound) as error:
         raise _refusal(target, error) from error
 
@@ -78,13 +79,17 @@ def _reverse(ctx: Context, edit: Record) -> Record | None:
     # A project outlives the write that happened to create it or first saw its folder.
     if kind is PROJECT and (before is None or not _was_deliberate(ctx, edit)):
         return None
+    # What the change created may already be gone, such as a link whose other end was deleted.
+    if before is None and kind is LINK and not ctx.records.find(edit["ref"]):
+        return None
     record = ctx.records.get(kind, id)
     if differing := [name for name in _significant(kind, after) if record[name] != after[name]]:
         raise Conflict(f"the {differing[0]} of {record['ref']} has changed since.", "")
     if before is not None:
         return ctx.records.overwrite(record, before)
-    if other := next(ctx.records.pointing_at(record), None):
-        raise Conflict(f"{other[0]['ref']} now depends on {record['ref']}.", "")
+    for other, _ in ctx.records.pointing_at(record):
+        if not links.is_automatic(other):
+            raise Conflict(f"{other['ref']} now depends on {record['ref']}.", "")
     ctx.records.delete(record)
     return None
 

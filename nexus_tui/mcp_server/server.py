@@ -19,7 +19,7 @@ from nexus_core.runtime import catalog, dispatch, failures, toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.text import printable
 from nexus_core.version import __version__
-from nexus_core.work import claims, sessions
+from nexus_core.work import arrivals, claims
 
 INSTRUCTIONS = (
     "Nexus is the memory and task board that all agents on this project share. Use it to see where work stands"
@@ -70,8 +70,7 @@ class Tools:
         """The result's text, and any tools that it has loaded. Each worker thread keeps one connection."""
         ctx = Context(actor=actor, cwd=cwd or None, toolsets=self._enabled, db=getattr(self._threads, "db", None))
         self._threads.db = ctx.db
-        if (live := sessions.current_actor(ctx)) != actor:
-            ctx = ctx.derive(actor=live)
+        ctx = arrivals.identify(ctx)
         claims.keep_alive(ctx)
         result = dispatch.call(ctx, params.name, params.arguments)
         text = catalog.load(params.name).text(result)
