@@ -2,47 +2,72 @@
 
 from pathlib import Path
 
-from nexus_core.errors import Invalid
+from nexus_core.errors import Invalid, NotFound
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.setup import claude
-from nexus_core.store.fields import shown
+from nexus_core.setup import profiles
+from nexus_core.setup.profiles import PROFILES
+from nexus_core.setup.settings_file import SettingsFile
 
-CLIENTS = {"claude": claude.settings_files}
+
+def _client_text(item: Result, *, remove: bool, applied: bool) -> str:
+    client, files = item["client"], item["files"]
+    if item["error"]:
+        return f"Left {client} alone: {item['error']}"
+    if not files:
+        return f"Nothing to change: {client} is {'not' if remove else 'already'} set up."
+    if not applied:
+        return "\n\n".join(file["diff"] for file in files)
+    changed = " and ".join(file["path"] for file in files)
+    if remove:
+        return f"Removed Nexus from {changed}. Your records are still in the store."
+    undo = f"To take it back: nexus setup {client} --remove"
+    return f"Set up {client} in {changed}.\n{PROFILES[client].next_step}\n{undo}"
 
 
 def _setup_text(result: Result) -> str:
-    client, files = result["client"], result["files"]
-    if not files:
-        return f"Nothing to change: {client} is {'not' if result['remove'] else 'already'} set up."
-    if not result["applied"]:
-        return "\n\n".join(file["diff"] for file in files)
-    changed = " and ".join(file["path"] for file in files)
-    if result["remove"]:
-        return f"Removed Nexus from {changed}. Your records are still in the store."
-    return (
-        f"Updated {changed}. The next {client} session starts briefed.\nTo take it back: nexus setup {client} --remove"
-    )
+    options = {"remove": result["remove"], "applied": result["applied"]}
+    return "\n\n".join(_client_text(item, **options) for item in result["items"])
 
 
 @operation("nexus_setup_client", "destructive", "files", toolset="admin", text=_setup_text, atomic=False)
-def setup_client(ctx: Context, *, client: str, remove: bool = False, apply: bool = False) -> Result:
+def setup_client(ctx: Context, *, client: str | None = None, remove: bool = False, apply: bool = False) -> Result:
     """Register Nexus's MCP server and hooks in a client's settings, after a backup.
 
     Args:
+        client: claude, codex, gemini, cursor, vscode or claude-desktop. Default: each that is installed.
         remove: Take them out again.
         apply: Make the change. Without this it is only shown.
     """
-    client = client.strip().lower()
-    if client not in CLIENTS:
-        raise Invalid(f"client cannot be {shown(client)}.", f"Use one of: {', '.join(CLIENTS)}.")
-    files = CLIENTS[client](ctx.home)
+    names = [profiles.named(client)] if client else [name for name in PROFILES if PROFILES[name].is_installed()]
+    if not names:
+        raise NotFound("No coding client was found.", f"Name one, as in `nexus setup claude`: {', '.join(PROFILES)}.")
+    items: list[Result] = []
+    for name in names:
+        try:
+            changed = _change(ctx, name, remove=remove, apply=apply)
+        except Invalid as error:
+            # One client's broken file is no reason to leave the others unconnected.
+            if client:
+                raise
+            items.append({"client": name, "files": [], "error": str(error)})
+            continue
+        files = [{"path": str(file.path), "backup": str(file.backup), "diff": file.diff()} for file in changed]
+        items.append({"client": name, "files": files, "error": ""})
+    return {"items": items, "total": len(items), "remove": remove, "applied": apply}
+
+
+def _change(ctx: Context, client: str, *, remove: bool, apply: bool) -> list[SettingsFile]:
+    """All of a client's files are planned before any is written."""
+    files = PROFILES[client].settings_files(ctx.home)
     for file in files:
         file.plan(remove=remove)
     changed = [file for file in files if file.after != file.before]
-    if apply and changed:
-        Path(ctx.home).mkdir(mode=0o700, parents=True, exist_ok=True)
-        for file in changed:
-            file.apply(remove=remove)
-    described = [{"path": str(file.path), "backup": str(file.backup), "diff": file.diff()} for file in changed]
-    return {"client": client, "remove": remove, "applied": apply, "files": described}
+    if apply and changed and not remove:
+        try:
+            Path(ctx.home).mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Invalid(f"{ctx.home} cannot hold a backup: {error.strerror}.", "Check NEXUS_HOME.") from error
+    for file in changed if apply else ():
+        file.apply(remove=remove)
+    return changed

@@ -8,6 +8,10 @@ import sys
 import sysconfig
 from typing import Any
 
+WINDOWS = os.name == "nt"
+
+_PROGRAM = re.compile(r"nexus(\.exe)?|(python|pypy)[\w.]* -P -m nexus_tui", re.IGNORECASE)
+
 
 def command() -> list[str]:
     folders = (os.path.dirname(sys.executable), sysconfig.get_path("scripts"))
@@ -16,21 +20,36 @@ def command() -> list[str]:
     return [os.path.abspath(script)] if script else [sys.executable, "-P", "-m", "nexus_tui"]
 
 
-def handler(subcommand: str, *, windows: bool = os.name == "nt") -> dict[str, Any]:
-    """A hook entry. On Windows no quoting suits both of the shells that clients use, so none is involved."""
-    program, *arguments = *command(), subcommand
-    if windows:
-        return {"type": "command", "command": program, "args": arguments}
-    return {"type": "command", "command": shlex.join([program, *arguments])}
+def shell_line(*arguments: str, powershell: bool = False) -> str:
+    """For a POSIX shell or, on Windows, Git Bash or PowerShell. A plain path with forward slashes suits them all."""
+    program, *rest = command()
+    program = program.replace("\\", "/") if WINDOWS else program
+    if WINDOWS and powershell and not re.fullmatch(r"[\w:/.-]+", program):
+        return " ".join(["& '" + program.replace("'", "''") + "'", *rest, *arguments])
+    return shlex.join([program, *rest, *arguments])
 
 
-def is_ours(entry: dict[str, Any], subcommand: str) -> bool:
-    """Whether a settings entry starts Nexus, this installation or another, with this subcommand."""
-    line = " ".join(map(str, [entry.get("command", ""), *(entry.get("args") or ())]))
-    program = (
-        r"""(?:'[^']*[/\\]|"[^"]*[/\\]|[^'";&|]*[/\\])?(?:nexus(?:\.exe)?['"]?|python[\w.]*['"]? -P -m nexus_tui)"""
-    )
-    return bool(re.fullmatch(rf"{program} {subcommand}(?: --?[\w ,=-]*)?", line, re.IGNORECASE)) or any(
-        entry.get("command") == form["command"] and entry.get("args") == form.get("args")
-        for form in (handler(subcommand, windows=True), handler(subcommand, windows=False))
-    )
+def words(entry: dict[str, Any]) -> list[str]:
+    """The program and arguments of a settings entry. There are none if it cannot be split."""
+    line = str(entry.get("command", ""))
+    if "args" in entry:
+        return [line, *map(str, entry["args"])]
+    try:
+        return shlex.split(line[2:].replace("''", "'\"'\"'") if line.startswith("& '") else line)
+    except ValueError:
+        return []
+
+
+def arguments(entry: dict[str, Any], subcommand: str) -> list[str] | None:
+    """What follows the subcommand, if a settings entry starts Nexus (this installation or another) with it."""
+    program, *rest = words(entry) or [""]
+    if subcommand not in rest:
+        return None
+    at = rest.index(subcommand)
+    named = " ".join([re.split(r"[/\\]", program)[-1], *rest[:at]])
+    return rest[at + 1 :] if _PROGRAM.fullmatch(named) or [program, *rest[:at]] == command() else None
+
+
+def is_our_hook(handler: dict[str, Any]) -> bool:
+    """One with anything after it, such as a pipe, is the user's own."""
+    return arguments(handler, "hook") == []

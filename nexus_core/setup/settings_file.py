@@ -1,102 +1,146 @@
-"""Editing a client's JSON settings so that the edit can be shown first and taken back exactly."""
+"""Editing a client's settings so that the edit can be shown first and taken back exactly."""
 
+import codecs
 import copy
 import difflib
 import hashlib
 import json
-import re
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from nexus_core.adapters import files
 from nexus_core.errors import Conflict, Invalid
 from nexus_core.masking import mask
+from nexus_core.setup import differences, jsonc
 
 Json = dict[str, Any]
+SIZE_LIMIT = 64 * 2**20
+
+
+class Entry(Protocol):
+    """One thing that Nexus puts in a file. Both methods work in place, and a second run changes nothing more."""
+
+    def add(self, settings: Json) -> None: ...
+
+    def strip(self, settings: Json, original: Json) -> None:
+        """`original` holds the settings as they were before Nexus touched them."""
 
 
 class SettingsFile:
-    """One file, and what Nexus puts in it.
+    """One JSON or TOML file, and what Nexus puts in it. `before` and `after` are None where there is no file."""
 
-    Args:
-        add: Puts Nexus's entries into the settings, in place. Running it twice changes nothing more.
-        strip: Takes them out again, given the settings as they were before Nexus first touched them.
-    """
-
-    def __init__(self, path: Path, home: str, add: Callable[[Json], None], strip: Callable[[Json, Json], None]) -> None:
-        self.path, self._add, self._strip = path, add, strip
+    def __init__(self, path: Path, home: str, entries: Sequence[Entry], *, trailing_commas: bool = False) -> None:
+        self.path, self.entries, self._trailing_commas = path, entries, trailing_commas
         key = hashlib.sha256(str(path).encode(errors="replace")).hexdigest()[:8]
         self.backup = Path(home, "backups", "clients", f"{path.name.lstrip('.')}.{key}")
-        self.before = self._read(path)
-        self.after = self.before
+        # Lists the file and the folders that set-up had to create.
+        self._created = self.backup.with_name(f"{self.backup.name}.created")
+        self._new_paths = [str(each) for each in (path, *path.parents) if not each.exists()]
+        self.before = self.after = self._read(path)
+        self.settings = self._parse(self.before)
 
     def plan(self, *, remove: bool) -> None:
-        """Work out the new content, which is empty if the file is to go."""
-        settings = self._parse(self.before)
-        changed = copy.deepcopy(settings)
-        original = self._read(self.backup)
-        try:
-            self._strip(changed, self._parse(original)) if remove else self._add(changed)
-        except (AttributeError, TypeError) as error:
-            raise self._unusable("one of its sections is not the object or list that the client expects") from error
-        if changed == settings:
+        wanted = self._stripped() if remove else self._added(self.settings)
+        if wanted == self.settings:
             return
-        self.after = original if remove and changed == self._parse(original) else self._format(changed)
+        self.after = self._edit(self.before, wanted)
+        original = self._read(self.backup)
+        if not remove or original is None or wanted != self._parse(original):
+            return
+        # Someone who has only added a comment since must keep it. Otherwise the old bytes come back.
+        if self._comments(self.after) == self._comments(original):
+            self.after = None if str(self.path) in self._created_paths() else original
+
+    def is_installed(self) -> bool:
+        return self._stripped() != self.settings
 
     def diff(self) -> str:
-        old, new = (content.decode("utf-8-sig").splitlines() for content in (self.before, self.after))
+        old, new = ((content or b"").decode("utf-8-sig").splitlines() for content in (self.before, self.after))
         return mask("\n".join(difflib.unified_diff(old, new, str(self.path), str(self.path), lineterm="", n=1)))
 
     def apply(self, *, remove: bool) -> None:
         if self._read(self.path) != self.before:
             raise Conflict(f"{self.path} changed while Nexus was editing it.", "Run the command again.")
         try:
-            if not remove and not self._is_installed():
-                files.replace(self.backup, self.before)
-            if self.after:
+            # Over an earlier set-up, the backup from before that one is the one to keep.
+            if not remove and not (self.backup.exists() and self.is_installed()):
+                self.backup.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                files.replace(self._created, json.dumps(self._new_paths).encode())
+                files.replace(self.backup, self.before or b"")
+            if self.after is not None:
                 files.replace(self.path, self.after)
-            else:
-                self.path.unlink()
+                return
+            self.path.resolve().unlink()
         except OSError as error:
             raise Invalid(f"{self.path} cannot be written: {error.strerror}.", "Check its permissions.") from error
+        for folder in self._created_paths()[1:]:
+            with suppress(OSError):
+                Path(folder).rmdir()
 
-    def _is_installed(self) -> bool:
-        """Whether an earlier set-up is in the file. The backup from before that one is then the one to keep."""
-        settings = self._parse(self.before)
-        stripped = copy.deepcopy(settings)
-        self._strip(stripped, self._parse(self._read(self.backup)))
-        return self.backup.exists() and stripped != settings
+    def _created_paths(self) -> list[str]:
+        return json.loads(self._read(self._created) or b"[]")
 
-    def _read(self, path: Path) -> bytes:
+    def _added(self, settings: Json) -> Json:
+        return self._changed(settings, "add")
+
+    def _stripped(self) -> Json:
+        return self._changed(self.settings, "strip", self._parse(self._read(self.backup)))
+
+    def _changed(self, settings: Json, method: str, *arguments: Json) -> Json:
         try:
-            return path.read_bytes() if path.exists() else b""
+            settings = copy.deepcopy(settings)
+            for entry in self.entries:
+                getattr(entry, method)(settings, *arguments)
+        except (AttributeError, TypeError, RecursionError) as error:
+            raise self._unusable("one of its sections is not the object or list that the client expects") from error
+        return settings
+
+    def _read(self, path: Path) -> bytes | None:
+        try:
+            if not path.exists():
+                return None
+            if path.stat().st_size > SIZE_LIMIT:
+                raise self._unusable(f"it is larger than {SIZE_LIMIT // 2**20} MB")
+            return path.read_bytes()
         except OSError as error:
             raise self._unusable(str(error.strerror)) from error
 
-    def _parse(self, content: bytes) -> Json:
+    @property
+    def _format(self) -> Any:
+        if self.path.suffix != ".toml":
+            return jsonc
+        from nexus_core.setup import toml
+
+        return toml
+
+    def _parse(self, content: bytes | None) -> Json:
+        options = {"trailing_commas": self._trailing_commas} if self._format is jsonc else {}
         try:
-            settings = json.loads(content.decode("utf-8-sig").strip() or "{}")
+            settings = self._format.parse((content or b"").decode("utf-8-sig"), **options)
         except (ValueError, RecursionError) as error:
-            raise self._unusable(f"it is not valid JSON in UTF-8 ({error})") from error
+            raise self._unusable(f"it is not valid {self.path.suffix[1:].upper()} in UTF-8 ({error})") from error
         if not isinstance(settings, dict):
             raise self._unusable("it does not hold a JSON object")
         return settings
 
-    def _format(self, settings: Json) -> bytes:
-        """With the file's own indent and line ends."""
-        indent = re.search(rb"\n([ \t]+)\S", self.before)
-        text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
-        return text.replace("\n", "\r\n" if b"\r\n" in self.before else "\n").encode(errors="backslashreplace")
+    def _comments(self, content: bytes) -> list[str]:
+        return self._format.comments(content.decode("utf-8-sig").replace("\r\n", "\n"))
+
+    def _edit(self, content: bytes | None, wanted: Json) -> bytes:
+        """With the file's own byte-order mark and line ends. The result is read back before it is trusted."""
+        content = content or b""
+        text = content.decode("utf-8-sig")
+        windows = 0 < text.count("\n") == text.count("\r\n")
+        text = text.replace("\r\n", "\n") if windows else text
+        with suppress(ValueError, LookupError):
+            for step in differences.between(self._parse(content), wanted):
+                text = self._format.edit(text, step)
+            if self._format.parse(text) == wanted:
+                mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+                return mark + (text.replace("\n", "\r\n") if windows else text).encode()
+        raise self._unusable("it repeats a key, or writes a section inline that Nexus has to extend")
 
     def _unusable(self, why: str) -> Invalid:
         return Invalid(f"{self.path} cannot be edited: {why}.", "Nothing was changed. Correct it and run this again.")
-
-
-def prune(settings: Json, original: Json, *path: str) -> None:
-    """Remove the sections along a path that are now empty, unless the user had them before."""
-    name, *rest = path
-    if rest and isinstance(settings.get(name), dict):
-        prune(settings[name], original.get(name) or {}, *rest)
-    if name in settings and not settings[name] and name not in original:
-        del settings[name]

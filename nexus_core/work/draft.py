@@ -115,5 +115,5 @@ def _excerpt(text: str, limit: int) -> str:
     """Without any brief that was quoted back, and masked before it is cut, since half a secret is not recognised."""
     text = text[: limit + 40_000]
     if BRIEF_OPEN in text:
-        text = re.sub(rf"(?s){BRIEF_OPEN}\s*# Nexus .*?(?:{BRIEF_CLOSE}|$)", "", text)
+        text = re.sub(rf"(?s){BRIEF_OPEN}(?:.*?{BRIEF_CLOSE}|\r?\n.*)", "", text)
     return clip(mask(text.strip()[: limit + 4_000]), limit)

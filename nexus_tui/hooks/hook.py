@@ -7,7 +7,12 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nexus_core.adapters.clients.observations import Report
+    from nexus_core.runtime.context import Context
 
 TIMEOUT = 2.0
 """Seconds for locks and git together. What a locked store makes a hook miss is read from the transcript later."""
@@ -24,32 +29,75 @@ def main() -> None:
 def _respond(raw: bytes) -> str:
     from nexus_core.adapters.clients import payloads
     from nexus_core.errors import Invalid
-    from nexus_core.runtime.context import Context
-    from nexus_core.work import capture
 
     try:
         payload = json.loads(raw.decode("utf-8-sig", errors="replace"))
-    except ValueError:
+    except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
         raise Invalid("The payload is not a JSON object.", "`nexus hook` is for clients to run; see `nexus setup`.")
     report = payloads.read(payload, os.environ)
-    if not report.observations:
+    if not report.observations or _is_spare_copy(report):
         return ""
-    starting = report.observations[0].what == "started"
-    with Context(actor=f"{report.client}:{report.session}", cwd=report.cwd or None, timeout=TIMEOUT) as ctx:
-        # The brief only reads, so it is still worth giving when the store cannot be written.
-        with _logged(f"hook {report.event}"):
-            if report.session and ctx.settings.flag("capture", True):
-                session = capture.record(ctx, report)
-                if starting:
-                    capture.catch_up(ctx, session["project_id"])
-        if not starting:
-            return ""
-        from nexus_core.insight.brief import brief
+    from nexus_core.runtime.context import Context
 
-        text = brief(ctx)["text"]
-    return json.dumps(payloads.answer(report, text))
+    with Context(actor=f"{report.client}:{report.session}", cwd=report.cwd or None, timeout=TIMEOUT) as ctx:
+        context = _start(ctx, report) if report.observations[0].what == "started" else _go_on(ctx, report)
+    return json.dumps(payloads.answer(report, context)) if context else ""
+
+
+def _is_spare_copy(report: "Report") -> bool:
+    if report.client != "claude" or not os.environ.get("CLAUDE_PLUGIN_ROOT"):
+        return False
+    from nexus_core.setup import plugin
+
+    return plugin.is_redundant(report.event)
+
+
+def _start(ctx: "Context", report: "Report") -> str:
+    from nexus_core.insight.brief import brief
+    from nexus_core.work import capture
+
+    # The brief only reads, so it is still worth giving when the store cannot be written.
+    with _logged(f"hook {report.event}"):
+        if report.session and ctx.settings.flag("capture", True):
+            session = capture.record(ctx, report)
+            if session["echo"]:
+                return ""
+            capture.catch_up(ctx, session["project_id"])
+            if report.observations[0].text == "compact":
+                from nexus_core.knowledge import first_touch
+
+                first_touch.forget(ctx, session)
+    return brief(ctx)["text"]
+
+
+def _go_on(ctx: "Context", report: "Report") -> str:
+    """Capture, then any advice. An adviser counts what it returns as told, so it is asked only if that will arrive."""
+    from nexus_core.adapters.clients import payloads
+    from nexus_core.work import capture, projects
+
+    if not report.session:
+        return ""
+    if ctx.settings.flag("capture", True):
+        session = capture.record(ctx, report)
+    else:
+        project = projects.find(ctx) or {"id": 0}
+        session = {"agent": ctx.records.actor, "project_id": project["id"], "transcript": report.transcript}
+    # What a subagent is told never reaches the agent that started it.
+    if report.subagent or not payloads.takes_context(report):
+        return ""
+    advice = []
+    if paths := [text for what, text, _ in report.observations if what in ("opened", "edited") and text]:
+        with _logged("hook first touch"):
+            from nexus_core.knowledge import first_touch
+
+            advice.append(first_touch.advise(ctx, session, paths))
+    with _logged("hook fuel"):
+        from nexus_core.insight import fuel_warning
+
+        advice.append(fuel_warning.advise(ctx, session))
+    return "\n".join(filter(None, advice))
 
 
 @contextmanager
@@ -59,4 +107,6 @@ def _logged(where: str) -> Iterator[None]:
     except Exception as error:  # noqa: BLE001
         from nexus_core.runtime import failures
 
-        print(f"nexus: {failures.record(where, error)}", file=sys.stderr)
+        known = failures.record(where, error)
+        with suppress(OSError):
+            print(f"nexus: {known}", file=sys.stderr)
