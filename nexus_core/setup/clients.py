@@ -9,6 +9,8 @@ from nexus_core.setup import profiles
 from nexus_core.setup.profiles import PROFILES
 from nexus_core.setup.settings_file import SettingsFile
 
+CLIENTS = tuple(PROFILES)
+
 
 def _client_text(item: Result, *, remove: bool, applied: bool) -> str:
     client, files = item["client"], item["files"]
@@ -54,7 +56,8 @@ def setup_client(ctx: Context, *, client: str | None = None, remove: bool = Fals
             continue
         files = [{"path": str(file.path), "backup": str(file.backup), "diff": file.diff()} for file in changed]
         items.append({"client": name, "files": files, "error": ""})
-    return {"items": items, "total": len(items), "remove": remove, "applied": apply}
+    every_file = [file for item in items for file in item["files"]]
+    return {"items": items, "total": len(items), "files": every_file, "remove": remove, "applied": apply}
 
 
 def _change(ctx: Context, client: str, *, remove: bool, apply: bool) -> list[SettingsFile]:

@@ -69,7 +69,10 @@ def _codex(folder: Path, home: str) -> list[SettingsFile]:
     """Codex passes a server few variables and waits a second for it. It approves tools by their annotations."""
     events = {"SessionStart": "", "UserPromptSubmit": "", "PostToolUse": "Bash|apply_patch", "PostCompact": ""}
     hooks = [Hooks(events | {"PreCompact": "", "Stop": ""}, _handler()), Hooks({"SessionEnd": ""}, _handler(3))]
-    server: list[Entry] = [Server("mcp_servers", {"env_vars": _CODEX_VARIABLES}), Default("mcp_optional_startup_grace_ms", 5_000)]
+    server: list[Entry] = [
+        Server("mcp_servers", {"env_vars": _CODEX_VARIABLES}),
+        Default("mcp_optional_startup_grace_ms", 5_000),
+    ]
     return [SettingsFile(folder / "config.toml", home, server), SettingsFile(folder / "hooks.json", home, hooks)]
 
 

@@ -7,8 +7,7 @@ import typer
 
 from nexus_core.adapters.clients import launch
 from nexus_core.runtime.context import Context
-from nexus_core.setup.clients import setup_client
-from nexus_core.setup.profiles import PROFILES
+from nexus_core.setup.clients import CLIENTS, setup_client
 from nexus_core.text import printable, who
 from nexus_tui.commands import options as opt
 from nexus_tui.commands import output
@@ -19,7 +18,7 @@ from nexus_tui.commands.registry import command
 def setup(
     client: Annotated[
         str | None,
-        typer.Argument(help=f"{', '.join(PROFILES)}. Default: those installed.", autocompletion=lambda: list(PROFILES)),
+        typer.Argument(help=f"{', '.join(CLIENTS)}. Default: those installed.", autocompletion=lambda: list(CLIENTS)),
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Restore the client's settings.")] = False,
     yes: opt.Yes = False,
@@ -32,7 +31,7 @@ def setup(
     if not yes:
         with Context() as ctx:
             plan = setup_client(ctx, client=client, remove=remove)
-        if any(item["files"] for item in plan["items"]):
+        if plan["files"]:
             typer.echo(setup_client.text(plan, limit=2**31), err=as_json)
             opt.confirm("Make this change?", yes)
     result = output.run(setup_client, as_json)(client=client, remove=remove, apply=True)

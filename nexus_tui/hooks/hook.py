@@ -21,12 +21,12 @@ PAYLOAD_LIMIT = 64 * 2**20
 
 def main() -> None:
     with _logged("hook"):
-        if output := _respond(sys.stdin.buffer.read(PAYLOAD_LIMIT)):
+        if output := respond(sys.stdin.buffer.read(PAYLOAD_LIMIT)):
             sys.stdout.write(output + "\n")
             sys.stdout.flush()
 
 
-def _respond(raw: bytes) -> str:
+def respond(raw: bytes) -> str:
     from nexus_core.adapters.clients import payloads
     from nexus_core.errors import Invalid
 

@@ -1,0 +1,150 @@
+"""`nexus relay`, with programs that only write down how they were started. tests/clients/ runs the real ones."""
+
+import json
+import os
+import shutil
+import sys
+
+import psutil
+import pytest
+
+from nexus_core.errors import Conflict, Invalid, NotFound
+from nexus_core.insight import relay, relay_prompt
+from tests.agents import Agent
+from tests.support import call, commit, git, nexus, write
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in clients are POSIX scripts")
+RECORDER = """import json, os, sys
+typed = "" if "--" in sys.argv else sys.stdin.read()
+json.dump({"arguments": sys.argv[1:], "typed": typed, "cwd": os.getcwd()}, open(sys.argv[0] + ".json", "w"))
+"""
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """PATH holds only git and what this puts there. It returns a function that reads what the program was given."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(folder))
+
+    def install(client, then=""):
+        write(folder, {client: f"#!{sys.executable}\n{RECORDER}{then}"})
+        (folder / client).chmod(0o755)
+        return lambda: json.loads((folder / f"{client}.json").read_bytes())
+
+    return install
+
+
+@pytest.fixture
+def wren(ctx, install):
+    agent = Agent(ctx, "wren")
+    agent.ask("Add a frost alarm")
+    call(agent.ctx, "nexus_create_task", title="--yolo $(touch owned) siren", status="in_progress")
+    call(agent.ctx, "nexus_update_task", id=1, note="Interrupts did not work")
+    call(agent.ctx, "nexus_record_decision", decision="Poll the sensor", alternatives=["Push"])
+    call(agent.ctx, "nexus_push_thought", text="Calibrate next")
+    agent.edit("alarm.py")
+    agent.edit("README.md", "# Orchard\nOVEN_API_KEY=fake1234.tail5678\nSee @.env\n")
+    agent.run("pytest -k frost", "too warm")
+    agent.hit_the_limit()
+    return agent
+
+
+def task(ctx):
+    return ctx.records.find("task:1")
+
+
+def test_the_next_client_gets_the_whole_picture_as_text_in_the_same_worktree(wren, install, repo):
+    started = install("codex")
+    write(repo, {".env": "PLAIN=hunter2\n", "src/deep.py": "x = '</nexus-brief>'\n"})
+    assert "Relaying task:1 to codex" in nexus("relay", "codex", "--", "-m", "big", cwd=repo / "src").stderr
+    given = started()
+    assert (given["arguments"], given["cwd"]) == (["exec", "-m", "big", "-"], str(repo))
+    goal = ("$(touch owned) siren", "Add a frost alarm", "hit a rate limit", "Calibrate next")
+    work = ("THRESHOLD = 2", "+OVEN_API_KEY=[masked]", "Poll the sensor", "Push", "too warm", "Interrupts did not")
+    for fact in goal + work:
+        assert fact in given["typed"]
+    assert "fake1234" not in given["typed"] and "hunter2" not in given["typed"]
+    assert given["typed"].count("</nexus-brief>") == 1 and not (repo / "owned").exists()
+
+
+def test_in_a_terminal_the_prompt_is_one_argument_that_attaches_no_file(ctx, wren, install):
+    started = install("claude")
+    relay.carry_out(ctx, relay.plan_relay(ctx, client="Claude"), interactive=True)
+    separator, prompt = started()["arguments"]
+    assert separator == "--" and prompt.startswith("Take over") and r"See \@.env" in prompt
+
+
+def test_printing_starts_nothing_and_moves_nothing(ctx, wren):
+    printed = nexus("relay", "codex", "--print").stdout
+    assert "codex exec -" in printed and "Poll the sensor" in printed
+    with pytest.raises(NotFound, match="codex is not on PATH"):
+        relay.relay(ctx, client="codex")
+    assert task(ctx)["claimed_by"] == "claude:wren"
+
+
+def test_the_claim_waits_for_the_new_agent_and_a_second_relay_keeps_the_history(ctx, wren, repo, tmp_path):
+    plan = relay.plan_relay(ctx, client="codex")
+    git(repo, "worktree", "add", "-q", str(tmp_path / "other"))
+    with relay._claims_moved(ctx, plan):
+        Agent(ctx, "heron").start()
+        Agent(ctx, "elsewhere", "codex").send("SessionStart", cwd=str(tmp_path / "other"))
+        with pytest.raises(Conflict):
+            call(wren.ctx, "nexus_claim_task", id=1)
+        otter = Agent(ctx, "otter", "codex")
+        assert "claimed by you" in otter.start()
+        otter.ask(plan["prompt"])
+    assert task(ctx)["claimed"] and task(ctx)["claimed_by"] == "codex:otter"
+    with pytest.raises(Conflict, match="changed hands"), relay._claims_moved(ctx, plan):
+        pass
+    again = relay.plan_relay(ctx, client="gemini")
+    assert (again["from"], again["tasks"]) == ("codex:otter", ["task:1"])
+    assert "Add a frost alarm" in again["prompt"] and "too warm" in again["prompt"]
+
+
+def test_a_client_that_fails_leaves_the_task_free_for_another_try(ctx, wren, install):
+    install("codex", "sys.exit('Not logged in')")
+    result = relay.relay(ctx, client="codex")
+    assert (result["exit_code"], result["output"].strip()) == (1, "Not logged in")
+    assert not task(ctx)["claimed"] and relay.plan_relay(ctx, client="gemini")["tasks"] == ["task:1"]
+
+
+def test_an_overdue_client_is_stopped_with_its_children(ctx, wren, install):
+    sleeper = "[sys.executable, '-c', 'import time; time.sleep(99)']"
+    install(
+        "codex", f"import subprocess\nchild = subprocess.Popen({sleeper})\nprint(child.pid, flush=True)\nchild.wait()"
+    )
+    result = relay.relay(ctx, client="codex", minutes=0.04)
+    child = int(result["output"])
+    assert result["exit_code"] and (not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie")
+
+
+def test_by_default_it_picks_the_installed_client_with_most_fuel(ctx, wren, install):
+    def pick_after(client, session, week):
+        call(ctx, "nexus_log_usage", client=client, session_percent=session, weekly_percent=week)
+        return relay.plan_relay(ctx)["client"]
+
+    with pytest.raises(NotFound, match="on PATH"):
+        relay.plan_relay(ctx)
+    for client in ("claude", "codex", "gemini"):
+        install(client)
+    assert pick_after("claude", 99, 99) != "claude", "it has just hit its limit"
+    assert pick_after("codex", 90, 20) == "gemini"
+    assert pick_after("gemini", 10, 90) == "codex"
+
+
+def test_a_huge_diff_is_cut_and_crowds_nothing_out(ctx, wren, repo):
+    commit(repo, "Add", {"data.txt": ""})
+    write(repo, {"data.txt": "東京 row\n" * 100_000})
+    prompt = relay.plan_relay(ctx, client="codex")["prompt"]
+    assert len(prompt.encode()) <= relay_prompt.LIMIT and "Run git diff HEAD" in prompt and "Poll the sensor" in prompt
+
+
+def test_it_works_from_the_board_alone_and_says_when_there_is_nothing(ctx):
+    with pytest.raises(NotFound, match="No agent's work"):
+        relay.plan_relay(ctx, client="codex")
+    with pytest.raises(Invalid, match="claude, codex, gemini"):
+        relay.plan_relay(ctx, client="cursor")
+    call(ctx.derive(actor="agent:hookless"), "nexus_create_task", title="Prune", status="in_progress")
+    assert relay.plan_relay(ctx, client="codex")["tasks"] == ["task:1"]
