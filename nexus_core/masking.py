@@ -62,11 +62,19 @@ def _mask_labelled(text: str) -> str:
         if not found:
             continue
         value = found["quoted"] or found["bare"].rstrip(",;.)}")
-        if _is_secret(label, value, quoted=bool(found["quote"])):
+        if not found["quote"]:
+            value = re.split(r"&(?=\w+=)", value)[0]
+        # One word that ends its line after `password:` is a setting, as in YAML, and not the start of a sentence.
+        whole = bool(found["quote"]) or (label["label"].lower() in ("password", "passwd") and _ends_line(text, found))
+        if _is_secret(label, value, quoted=whole):
             start = found.start("quoted" if found["quote"] else "bare")
             pieces += [text[done:start], MASK]
             done = start + len(value)
     return "".join(pieces) + text[done:]
+
+
+def _ends_line(text: str, value: re.Match[str]) -> bool:
+    return text[value.end() : value.end() + 1] in ("", "\r", "\n") and not re.search(r"[(\[]|^str\b|[.,]$", value[0])
 
 
 def _is_secret(label: re.Match[str], value: str, *, quoted: bool) -> bool:

@@ -68,3 +68,9 @@ def hook(event, session="wren", cwd=None, env=None, **fields):
     done = nexus("hook", stdin=json.dumps(payload), env=env)
     assert not done.stderr
     return json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"] if done.stdout else ""
+
+
+def files_holding(folder, text):
+    """The names of the files below a folder whose bytes contain the text, in any letter case."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [path.name for path in files if text.lower().encode() in path.read_bytes().lower()]

@@ -15,14 +15,16 @@ def looks_like_path(text: str) -> bool:
 def canonical(location: str, base: str = "") -> str:
     """An absolute path with links resolved, from a path or a `file:` URI. Windows paths get forward slashes."""
     if location.startswith("file:"):
-        from urllib.parse import unquote, urlsplit
+        from urllib.parse import unquote
 
-        uri = urlsplit(location)
-        location = unquote(uri.path)
-        if uri.netloc not in ("", "localhost"):
-            location = f"\\\\{uri.netloc}{location}"
+        host, slash, rest = location[7:].partition("/") if location.startswith("file://") else ("", "", location[5:])
+        location = unquote(slash + rest)
+        if host not in ("", "localhost"):
+            location = f"\\\\{host}{location}"
         elif _is_windows(location[1:]):
             location = location[1:]
+    # No file has a NUL or half a surrogate pair in its name, and the system calls below would raise.
+    location = location.replace("\0", "\ufffd").encode(errors="replace").decode()
     if os.name == "nt" or not _is_windows(location):
         location = os.path.join(base, os.path.expanduser(location))
     if os.name == "nt" or not _is_windows(location):

@@ -36,7 +36,7 @@ def search(
 
     Args:
         kinds: Only these, such as task or decision.
-        project: Default: the current one. "*" means all.
+        project: "*" for all.
     """
     check_window(limit, offset)
     query = Text(QUERY_LIMIT).clean("query", query)

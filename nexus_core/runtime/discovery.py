@@ -18,7 +18,7 @@ _SAME_MEANING = (
     "update edit change modify rename set",
     "list show view read get see display",
     "search find look lookup query recall",
-    "undo revert restore rollback redo",
+    "undo revert restore rollback",
     "complete finish done close resolve clear",
     "task todo ticket issue card",
     "decision choice adr",

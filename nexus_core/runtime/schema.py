@@ -11,12 +11,6 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is
 from nexus_core.runtime.operation import Operation
 
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
-_SHARED = {
-    "project": "Default: the current one.",
-    "limit": "",
-    "offset": "",
-}
-"""Descriptions of arguments that many operations have, unless the docstring gives its own."""
 
 
 def parameters(operation: Operation[...]) -> dict[str, inspect.Parameter]:
@@ -27,7 +21,7 @@ def parameters(operation: Operation[...]) -> dict[str, inspect.Parameter]:
 
 def describe(operation: Operation[...]) -> dict[str, Any]:
     summary, _, section = (inspect.getdoc(operation.function) or "").partition("\nArgs:\n")
-    notes = _SHARED | dict(re.findall(r"^    (\w+?)_?: (.*(?:\n {8}.*)*)", section, re.MULTILINE))
+    notes = dict(re.findall(r"^    (\w+?)_?: (.*(?:\n {8}.*)*)", section, re.MULTILINE))
     properties, required = {}, []
     for name, parameter in parameters(operation).items():
         note = " ".join(notes.get(name, "").split())

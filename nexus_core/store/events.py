@@ -16,6 +16,7 @@ class Event:
         self.actor = actor
         self.operation = operation
         self.undoable = undoable
+        self.keep_if_empty = False
         self.id: int | None = None
         self.reverts: int | None = None
         self.subject: Record | None = None
@@ -46,7 +47,7 @@ class Event:
         return " ".join([message + project, *(f"({notice})" for notice in self.notices)])
 
     def save(self, db: Database, now: str) -> None:
-        if not self.edits:
+        if not self.edits and not self.keep_if_empty:
             return
         if self.subject is None:
             self._describe_first_edit()

@@ -34,6 +34,11 @@ def lease(ctx: Context, minutes: float | None = None) -> Record:
     return {"claimed_by": ctx.records.actor, "lease_until": clock.stamp(ctx.clock() + timedelta(minutes=minutes))}
 
 
+def taken(task: Record) -> Conflict:
+    holder = f"{who(task['claimed_by'])} until {clock.local(task['lease_until'])}"
+    return Conflict(f"{task['ref']} is claimed by {holder}.", "Claim without an id to get the best ready task.")
+
+
 def held_by(ctx: Context, agent: str) -> list[Record]:
     return ctx.records.select(TASK, "r.claimed_by = :agent AND r.claimed_by != ''", {"agent": agent})
 
@@ -73,8 +78,7 @@ def claim_task(
     task = _best_ready(ctx, project) if id is None else ctx.records.get(TASK, id)
     # Every script and terminal acts as the person, so the person's own claim has to keep them out too.
     if task["claimed"] and (ctx.is_person or task["claimed_by"] != ctx.records.actor):
-        holder = f"{who(task['claimed_by'])} until {clock.local(task['lease_until'])}"
-        raise Conflict(f"{task['ref']} is claimed by {holder}.", "Claim without an id to get the best ready task.")
+        raise taken(task)
     if task["status"] == "done":
         raise Conflict(f"{task['ref']} is done.", "Set its status to backlog to reopen it.")
     if task["blocked_by"]:

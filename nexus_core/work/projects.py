@@ -80,7 +80,7 @@ def _place(ctx: Context, project: str | None) -> Place | None:
     text = (project or "").strip()
     if not text:
         return ctx.place
-    return Place(paths.canonical(text, ctx.cwd)) if paths.looks_like_path(text) and "\0" not in text else None
+    return Place(paths.canonical(text, ctx.cwd)) if paths.looks_like_path(text) else None
 
 
 def _identities(place: Place) -> list[str]:

@@ -40,7 +40,9 @@ def purge(ctx: Context, *, ref: str, confirm: bool = False) -> Result:
             ctx.records.delete(ctx.records.get(kind, id, "ref"))
         gone = {record["ref"] for record, _, after in event.edits if after is None} | _owned_in_history(ctx, ref)
         event.edits = [edit for edit in event.edits if edit[0]["ref"] not in gone]
-        event.describe(f"Purged {ref}", {"kind": kind.name, "ref": ref, "id": id, "project_id": None})
+        project = ctx.db.value("SELECT max(project_id) FROM events WHERE subject = :ref", {"ref": ref})
+        event.describe(f"Purged {ref}", {"kind": kind.name, "ref": ref, "id": id, "project_id": project})
+        event.keep_if_empty = True
         for each in gone:
             _forget_history(ctx, each)
         # Deleted terms linger in the index's segments until these are merged.

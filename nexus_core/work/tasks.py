@@ -149,7 +149,6 @@ def list_tasks(
     """List tasks: in progress first, then review, backlog and done.
 
     Args:
-        project: Default: the current one. "*" means all.
         ready: Only those that can be claimed now.
         open: Leave out those that are done.
     """
@@ -168,6 +167,8 @@ def _entering(ctx: Context, task: Record | None, status: str) -> Record:
     fields: Record = {"status": status}
     if status != "in_progress":
         fields |= claims.RELEASED
+    elif task and task["claimed"] and not ctx.is_person and task["claimed_by"] != ctx.records.actor:
+        raise claims.taken(task)
     elif not ctx.is_person and not (task and task["claimed"]):
         fields |= claims.lease(ctx)
     if task is None or task["status"] != status:

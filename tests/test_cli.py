@@ -1,0 +1,170 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from nexus_core.runtime import catalog
+from nexus_tui.commands import registry
+from nexus_tui.commands.root import app
+from scripts.generate import generated
+from tests.support import call, nexus, nexus_json
+
+
+def run(line, code=0, stdin=None):
+    result = CliRunner().invoke(app, shlex.split(line), input=stdin, catch_exceptions=False, prog_name="nexus")
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def test_a_days_work_from_the_command_line(repo):
+    (repo / "card.md").write_bytes("\ufeff# Next\r\nWire it in\r\n".encode())
+    steps = {
+        'task "Add caching" -p high -t db,ops': "Created task:1 Add caching · project orchard (new project)",
+        "task Measure it --depends-on task:1": "task:2 Measure it",
+        "tasks --ready": "task:1 [backlog] Add caching (priority 2; #db #ops",
+        "claim": "Claimed task:1",
+        "release 1 -m 'half done'": "Released task:1",
+        "note Slow on Windows --task 1": "on task:1",
+        "notes --task 1": "half done",
+        "update-task 2 --depends-on '' -s review": "status backlog → review, depends_on",
+        "update-task 2 --before 1": "Moved task:2",
+        "done 1": "Completed task:1",
+        "undo": "Undid: Completed task:1",
+        "redo": "Redid: Completed task:1",
+        "record 'Use SQLite' --why simple -a TinyDB": "Recorded decision:1",
+        "record 'Move to PostgreSQL'": "Recorded decision:2",
+        "link 1 replaced 2": "decision:1 is deprecated",
+        "decisions --lifecycle deprecated": "Use SQLite",
+        "update-decision 2 --confidence 0.5": "confidence",
+        "unlink 1 2": "Deleted link:",
+        "think Check retries": "Pushed thought:1",
+        "think": "Check retries",
+        "think --pop": "Popped thought:1",
+        "handover -f card.md": "Saved handover:1",
+        "handover": "\n\n# Next\nWire it in\n",
+        "handover --history": "version 1",
+        "session -b 'No key'": "Completed: Add caching.",
+        "sessions": "1 blocker",
+        "blockers --clear 1": "Cleared blocker:1",
+        "log Deployed": "Deployed",
+        "log -g caching": "Claimed task:1",
+        "search cached -k task": "task:1",
+        "show 1": "Slow on Windows",
+        "delete note:1": "Deleted note:1",
+        "projects rename grove": "Renamed project orchard to grove",
+        "projects": "grove",
+        "brief": "Wire it in",
+        "call nexus_version": "project: grove",
+    }
+    for line, expected in steps.items():
+        assert expected in run(line), line
+
+
+def test_purging_asks_first(ctx):
+    run("task t")
+    run("purge task:1", code=1, stdin="n\n")
+    assert call(ctx, "nexus_list_tasks")["total"] == 1
+    assert "Purged" in run("purge task:1", stdin="y\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "said"),
+    [
+        ("task", 2, "title"),
+        ("task t -s soon", 2, "backlog"),
+        ("task t -p 9", 2, "high"),
+        ("done decision:1", 2, "task id"),
+        ("taks", 2, "Did you mean"),
+        ("call", 2, "TOOL"),
+        ("call nexus_brief --args '{'", 2, "--args"),
+        ("call nexus_breif", 1, "nexus_brief"),
+        ("done 9", 1, "no task:9"),
+        ("task ' '", 1, "title is empty"),
+        ("handover -f missing.md", 1, "missing.md"),
+    ],
+)
+def test_mistakes_exit_with_1_or_2_and_say_what_is_wrong(ctx, line, code, said):
+    assert said.lower() in run(line, code).lower()
+    assert call(ctx, "nexus_list_events", project="*")["total"] == 0
+
+
+def test_every_command_has_help_with_an_example_and_asking_for_it_creates_nothing(home):
+    for name in registry.index():
+        assert "Example" in run(f"{name} --help"), name
+    assert list(home.iterdir()) == []
+
+
+def test_json_goes_to_stdout_in_any_locale_and_errors_have_codes():
+    title = "Đà Lạt → 東京 ✅"
+    legacy = {"PYTHONIOENCODING": "cp1252"}
+    assert title in nexus("task", title, env=legacy).stdout
+    assert nexus_json("tasks", env=legacy)["items"][0]["title"] == title
+    assert nexus_json("done", "9", code=1)["error"]["code"] == "not_found"
+
+
+def test_a_batch_answers_every_line_and_goes_on_after_errors():
+    lines = ['\ufeff{"tool": "nexus_create_task", "args": {"title": "東京"}}\r', "", "nonsense", "[]", "[" * 10**5]
+    lines += ['{"tool": "nexus_claim_task"}', '{"tool": "nexus_claim_task", "args": {"id": 1}}']
+    replies = [json.loads(line) for line in nexus("call", "--batch", stdin="\n".join(lines)).stdout.splitlines()]
+    outcomes = [reply["result"]["title"] if reply["ok"] else reply["error"]["code"] for reply in replies]
+    assert outcomes == ["東京", "invalid", "invalid", "invalid", "東京", "conflict"]
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_stored_text_is_shown_literally(ctx, capsys, monkeypatch, terminal):
+    titles = ["fix [/", "see [/var/kiln]", "[b half", "[red]x[/red] :smile:"]
+    for title in [*titles, "\x1b]0;owned\x07"]:
+        call(ctx, "nexus_create_task", title=title)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    monkeypatch.setenv("COLUMNS", "120")
+    for command in ("tasks", "log", "brief"):
+        app([command], standalone_mode=False)
+        output = capsys.readouterr().out
+        assert [title for title in titles if title not in output] == []
+        assert "\x1b]" not in output
+
+
+def test_the_shell_completes_commands_and_values():
+    def complete(words):
+        env = {"_NEXUS_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(len(words.split()) - 1)}
+        return nexus(env=env).stdout.split()
+
+    run("task t")
+    assert {"task", "tasks"} <= set(complete("nexus ta"))
+    assert complete("nexus tasks --status in") == ["in_progress"]
+    assert complete("nexus tasks --project or") == ["orchard"]
+
+
+LOADED = """
+import atexit, sys
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+from nexus_tui.__main__ import main
+main()
+"""
+
+
+@pytest.mark.parametrize("arguments", [["task", "t"], ["tasks"], ["brief"]])
+def test_one_liners_load_no_heavy_library(arguments):
+    loaded = subprocess.run([sys.executable, "-c", LOADED, *arguments], capture_output=True, text=True).stderr.split()
+    assert "typer" in loaded
+    assert {"pydantic", "rich", "textual", "mcp", "numpy", "git", "tinydb"}.isdisjoint(loaded)
+
+
+def test_generated_files_are_current():
+    stale = [path.name for path, content in generated().items() if path.read_text(encoding="utf-8") != content]
+    assert not stale, "run python scripts/generate.py"
+    listed = json.loads(run("tools --json"))["items"]
+    assert [item["name"] for item in listed] == list(catalog.entries())
+    assert all(item["description"] and item["effects"] and item["input_schema"] for item in listed)
+
+
+@pytest.mark.parametrize("content", ["lease_minutes = 5\n", "\ufeff# mine\r\n\r\nLease-Minutes = '5'\r\n"])
+def test_settings_come_from_the_file_unless_the_environment_has_them(ctx, home, monkeypatch, content):
+    (home / ".nexus").mkdir()
+    (home / ".nexus" / "config.toml").write_bytes(content.encode())
+    assert ctx.settings.number("lease_minutes", 60, 0, 100) == 5
+    monkeypatch.setenv("NEXUS_LEASE_MINUTES", "7")
+    assert ctx.settings.number("lease_minutes", 60, 0, 100) == 7
