@@ -87,6 +87,11 @@ def test_a_file_from_outlook_reads_like_a_clean_one(read):
     assert read(outlook.encode("utf-8-sig"))["items"] == read(calendar(STANDUP))["items"]
 
 
+def test_spaces_at_line_ends_count_only_inside_a_folded_line(read):
+    typed = calendar(STANDUP).replace("\n", " \n").replace("Porada týmu", "Porada \n týmu")
+    assert read(typed)["items"] == read(calendar(STANDUP))["items"]
+
+
 @pytest.mark.parametrize("content", [b"", b"Subject,Start\nReview,10:00\n", calendar(STANDUP)[:-30].encode()])
 def test_a_file_that_is_no_calendar_is_refused_by_name(read, content):
     with pytest.raises(Invalid, match=r"work\.ics"):

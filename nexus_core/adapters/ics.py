@@ -38,7 +38,7 @@ def _calendars(path: str) -> list[Any]:
             content = file.read(SIZE_LIMIT + 1)
         if len(content) > SIZE_LIMIT:
             raise Invalid(f"{path} is over the limit of {SIZE_LIMIT >> 20} MB.", "Export a shorter span of dates.")
-        calendars = icalendar.Calendar.from_ical(content, multiple=True)
+        calendars = icalendar.Calendar.from_ical(_tidy(content), multiple=True)
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.", "Check its permissions.") from error
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
@@ -46,6 +46,12 @@ def _calendars(path: str) -> list[Any]:
     if not calendars or any(each.name != "VCALENDAR" for each in calendars):
         raise Invalid(f"{path} holds no complete calendar.", _EXPORT)
     return calendars
+
+
+def _tidy(content: bytes) -> bytes:
+    """Without spaces at the ends of lines. A folded line may well break after a space, so it is unfolded first."""
+    unfolded = b"\n".join(content.splitlines()).replace(b"\n ", b"").replace(b"\n\t", b"")
+    return b"\r\n".join(line.rstrip() for line in unfolded.splitlines())
 
 
 def _drop_unusable(calendar: Any) -> list[str]:

@@ -6,7 +6,7 @@ from nexus_core.adapters.git import Place
 from nexus_core.errors import Invalid
 from nexus_core.insight import fuel_readings
 from nexus_core.insight.budget import Section, fit
-from nexus_core.knowledge import memories
+from nexus_core.knowledge import anchors, memories
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -129,7 +129,8 @@ class _Sections:
         where = f"{_IN_PROJECT} AND r.lifecycle != 'deprecated'"
         decisions = self._records.select(DECISION, f"{where} AND r.lifecycle != 'reference'", self._params, limit=10)
         remembered, total = memories.for_brief(self._ctx, self._params["project"], limit=5)
-        stale = self._staleness(decisions + remembered)
+        reasons = anchors.staleness(self._ctx, decisions + remembered, quick=True)
+        stale = {ref: f" [stale: {one_line(reason, 120)}]" for ref, reason in reasons.items()}
         return [
             Section(
                 "Decisions",
@@ -146,15 +147,6 @@ class _Sections:
                 total=total,
             ),
         ]
-
-    def _staleness(self, records: list[Record]) -> dict[str, str]:
-        """A flag, by ref, for each record whose code has changed since it was written."""
-        if not any(record["files"] for record in records):
-            return {}
-        from nexus_core.knowledge import anchors
-
-        reasons = anchors.staleness(self._ctx, records, quick=True)
-        return {ref: f" [stale: {one_line(reason, 120)}]" for ref, reason in reasons.items()}
 
     def _blockers(self) -> Section:
         where = f"{_IN_PROJECT} AND r.status = 'open'"
