@@ -18,6 +18,8 @@ _AGED_MINUTES = 30
 def read(ctx: Context, payload: dict[str, Any]) -> tuple[list[Gauge], Record | None]:
     """Store the payload's limits if they are new, and return the gauges and the task to show."""
     reported = limits.from_status_line(payload, clock.stamp(ctx.clock()))
+    # A reading lost to a power cut is reported again, so it need not wait for the disk. The store stays intact.
+    ctx.db.rows("PRAGMA synchronous=NORMAL")
     return fuel_readings.gauges(ctx, "claude", reported, save=True), _current_task(ctx)
 
 
