@@ -1,5 +1,7 @@
 """The brief: what an agent needs to know at the start, in a bounded number of bytes. Reading it changes nothing."""
 
+import re
+
 from nexus_core import clock
 from nexus_core.adapters.clients import limits
 from nexus_core.adapters.git import Place
@@ -44,9 +46,16 @@ def brief(ctx: Context, *, project: str | None = None) -> Result:
     counts = ", ".join(count(number, noun, _PLURALS.get(noun, "")) for noun, number in left_out.items())
     footer = f"Left out: {counts}. Use nexus_search or nexus_get for more.\n" if counts else ""
     # Stored text must not be able to end the block that labels it as data.
-    body = body.replace(BRIEF_CLOSE, BRIEF_CLOSE.replace("<", "(").replace(">", ")"))
+    body = _without_end_tags(body)
     text = f"{head}{body}\n{footer}{_ADVICE}\n{BRIEF_CLOSE}"
     return {"project": name, "text": text, "bytes": size(text), "left_out": left_out}
+
+
+def _without_end_tags(text: str) -> str:
+    """A model reads the tag in any letter case and spacing. The size stays the same."""
+    if "nexus-brief" not in text.lower():
+        return text
+    return re.sub(r"(?i)<(\s*/\s*nexus-brief\s*)(>?)", lambda tag: f"({tag[1]}{')' * len(tag[2])}", text)
 
 
 class _Sections:
@@ -226,7 +235,7 @@ class _Sections:
             if commits:
                 number = "100 or more commits" if len(commits) == 100 else count(len(commits), "commit")
                 entries.append(f"- {number} since {mark['ref']}: " + "; ".join(one_line(c, 80) for c in commits[:5]))
-        return Section("Git", "", ["\n".join(entries)], share=600, cut="")
+        return Section("Git", "", ["\n".join(entries)], share=600)
 
 
 def _decision(decision: Record) -> str:

@@ -11,11 +11,11 @@ class Section:
     Args:
         share: The bytes that this section can count on. What others leave over is offered to it as well.
         total: How many there are in all, if `entries` holds only the best.
-        cut: For a section of one long entry: cut it to fit rather than leave it out, and end it with this.
+        cut: What to end the first entry with if it is too long. It is cut to fit rather than left out.
     """
 
     def __init__(
-        self, heading: str, noun: str, entries: Sequence[str], *, share: int, total: int = 0, cut: str | None = None
+        self, heading: str, noun: str, entries: Sequence[str], *, share: int, total: int = 0, cut: str = ""
     ) -> None:
         self.heading, self.noun, self.entries, self.share, self.cut = heading, noun, entries, share, cut
         self.total = max(total, len(entries))
@@ -34,7 +34,7 @@ class Section:
         room -= size(self.heading) + 5
         for entry in self.entries:
             if size(entry) >= room:
-                if self.cut is not None and not self.shown and room > 2 * size(self.cut) + 100:
+                if not self.shown and room > 2 * size(self.cut) + 100:
                     self.shown.append(clip(entry, room - size(self.cut) - 1) + self.cut)
                 break
             self.shown.append(entry)
