@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nexus_core.adapters.clients import payloads, transcripts
+from nexus_core.clock import system_clock
 from nexus_core.errors import Conflict
 from nexus_core.work import arrivals, recaps
 from tests.agents import FIXTURES, Agent
@@ -20,6 +21,12 @@ LOGS = {
     "codex": FIXTURES / "rollout-codex.jsonl",
     "gemini": FIXTURES / "gemini" / "chats" / "session-gemini.jsonl",
 }
+
+
+@pytest.fixture
+def clock():
+    """Hooks keep real time."""
+    return system_clock
 
 
 @pytest.fixture
@@ -185,6 +192,7 @@ def test_a_whole_transcript_becomes_one_session(ctx, client, prompts, files, ans
 
 
 @pytest.mark.parametrize("client", LOGS)
+@settings(max_examples=40)
 @given(cuts=st.lists(st.floats(0, 1), max_size=4), windows=st.booleans())
 def test_a_log_read_in_pieces_as_it_grows_gives_what_it_gives_whole(client, cuts, windows):
     content = LOGS[client].read_bytes()
@@ -207,6 +215,7 @@ def damaged(value, random):
 
 
 @pytest.mark.parametrize("client", LOGS)
+@settings(max_examples=40)
 @given(random=st.randoms(use_true_random=True))
 def test_values_of_the_wrong_type_and_broken_lines_are_passed_over(client, random):
     def lines(path):

@@ -34,7 +34,7 @@ def test_real_payloads_name_their_client_whatever_is_inherited(ctx, repo, client
             assert answer == {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief}}
         else:
             assert answer == {}
-    first = call(ctx, "nexus_list_sessions")["items"][-1]
+    first = ctx.records.find("session:1")
     assert first["prompts"][0].startswith("RUN:") and first["status"] == "stopped" and first["last_answer"]
     assert first["files_touched"] == ["src/ledger.py"] * (client != "gemini")
 
