@@ -151,7 +151,7 @@ def test_other_ways_of_writing_toml_work_too(ctx, text):
     set_up(ctx, "codex")
     settings = read(config)
     assert "NEXUS_HOME" in settings["mcp_servers"]["nexus"]["env_vars"]
-    assert settings["mcp_optional_startup_grace_ms"] == (900 if "900" in text else 5_000)
+    assert settings["mcp_optional_startup_grace_ms"] == (900 if "900" in text else 10_000)
     config.write_text("# Later\n" + config.read_text(encoding="utf-8"), encoding="utf-8")
     set_up(ctx, "codex", remove=True)
     assert read(config) == tomllib.loads(text) and "# Later" in config.read_text(encoding="utf-8")

@@ -70,8 +70,8 @@ def _codex(folder: Path, home: str) -> list[SettingsFile]:
     events = {"SessionStart": "", "UserPromptSubmit": "", "PostToolUse": "Bash|apply_patch", "PostCompact": ""}
     hooks = [Hooks(events | {"PreCompact": "", "Stop": ""}, _handler()), Hooks({"SessionEnd": ""}, _handler(3))]
     server: list[Entry] = [
-        Server("mcp_servers", {"env_vars": _CODEX_VARIABLES}),
-        Default("mcp_optional_startup_grace_ms", 5_000),
+        Server("mcp_servers", {"env_vars": _CODEX_VARIABLES, "startup_timeout_sec": 30}),
+        Default("mcp_optional_startup_grace_ms", 10_000),
     ]
     return [SettingsFile(folder / "config.toml", home, server), SettingsFile(folder / "hooks.json", home, hooks)]
 

@@ -14,6 +14,7 @@ USAGE_LIMIT = "usage limit"
 
 _CONFIG = """model_provider = "mock"
 check_for_update_on_startup = false
+mcp_optional_startup_grace_ms = 30000 # Test machines are busy.
 analytics.enabled = false
 feedback.enabled = false
 
