@@ -15,9 +15,9 @@ class Section:
     """
 
     def __init__(
-        self, heading: str, noun: str, entries: Sequence[str], *, share: int, total: int = 0, cut: str = ""
+        self, heading: str, noun: str, entries: Sequence[str], *, share: int, total: int = 0, cut: str | None = None
     ) -> None:
-        self.heading, self.noun, self.entries, self.share, self.cut = heading, noun, entries, share, cut
+        self.heading, self.noun, self.entries, self.share, self.cut = heading, noun, entries, share, cut or ""
         self.total = max(total, len(entries))
         self.shown: list[str] = []
 
