@@ -100,8 +100,8 @@ def _moment(text: str, now: datetime) -> datetime:
         if found := re.fullmatch(r"(\d{1,5}) ?(m|h|d|w)(?:ins?|inutes?|ours?|ays?|eeks?)?(?: ago)?", words):
             return now - timedelta(minutes=int(found[1]) * {"m": 1, "h": 60, "d": 1_440, "w": 10_080}[found[2]])
         if found := re.fullmatch(r"(\d{1,2}):(\d\d)", words):
-            today = now.replace(hour=int(found[1]), minute=int(found[2]), second=59)
-            return today - timedelta(days=today > now + timedelta(minutes=1))
+            today = now.replace(hour=int(found[1]), minute=int(found[2]), second=0, microsecond=0)
+            return today + timedelta(days=-(today > now), minutes=1)
         if words == "yesterday":
             return now.replace(hour=0, minute=0, second=0, microsecond=0)
         return datetime.fromisoformat(words.upper()).astimezone() + timedelta(days=len(words) <= len("2026-03-09"))

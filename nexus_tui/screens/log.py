@@ -36,9 +36,9 @@ class LogScreen(Page):
         self._seen_with: dict[str, Any] = {}
 
     def body(self) -> ComposeResult:
-        columns = [
+        self._columns = columns = [
             Column("When", self._when, 12),
-            Column("Project", lambda event: (one_line(event["project"] or ""), MUTED), 12, needs=120),
+            Column("Project", lambda event: (one_line(event["project"] or ""), MUTED), 12),
             Column("Who", lambda event: (cells.author(event["actor"]), "$secondary"), 12),
             Column("Type", lambda event: (one_line(event["type"]), _TYPE_STYLES.get(event["type"], "")), 9, needs=90),
             Column("What", self._what),
@@ -63,7 +63,7 @@ class LogScreen(Page):
 
     def _when(self, event: Record) -> Part:
         today = clock.day(event["at"]) == clock.day(clock.stamp(self.app.store.clock()))
-        return (clock.local(event["at"], "    %H:%M:%S" if today else "%b %d %H:%M"), MUTED)
+        return (clock.local(event["at"], "%H:%M:%S" if today else "%b %d %H:%M"), MUTED)
 
     @staticmethod
     def _what(event: Record) -> Part:
@@ -74,6 +74,8 @@ class LogScreen(Page):
         return (text, "$warning" if trouble else "")
 
     async def load(self) -> None:
+        one = self.project == self.one_project
+        self.events.columns = [column for column in self._columns if not (one and column.title == "Project")]
         if self._seen_with != self._filters:
             self._seen_with, self.events.cursor = self._filters, 0
         hour = (

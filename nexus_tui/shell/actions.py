@@ -80,7 +80,8 @@ def _declared(owner: type) -> dict[str, Action]:
 
 
 def shown(key: str) -> str:
-    return _SHOWN.get(key, key).replace("ctrl+", "^")
+    held, plus, base = key.rpartition("+")
+    return (held + plus + _SHOWN.get(base, base)).replace("ctrl+", "^")
 
 
 class Keymap:

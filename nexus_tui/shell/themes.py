@@ -16,7 +16,7 @@ DEFAULT = "dark"
 _TEXTUALS = ("background", "surface", "panel", "foreground", "primary", "secondary", "accent")
 _STATES = ("success", "warning", "error")
 _VARIABLES = {
-    "muted": ("text-muted", "scrollbar-hover"),
+    "muted": ("text-muted", "text-disabled", "scrollbar-hover"),
     "line": ("border-blurred", "scrollbar"),
     "selection": ("block-cursor-blurred-background", "input-selection-background"),
     "background": ("scrollbar-background", "scrollbar-background-hover", "scrollbar-background-active"),

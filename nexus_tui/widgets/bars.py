@@ -1,5 +1,6 @@
 """The line at the top of every screen, and the line of keys at the bottom."""
 
+import os
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -44,15 +45,17 @@ def _width(items: list[Item]) -> int:
 
 class TopBar(Bar):
     DEFAULT_CSS = "TopBar { dock: top; }"
-    _shown: tuple[bool, str] = (False, "")
+    _shown: tuple[bool, bool, str] = (False, False, "")
 
     def show(self, *, stale: bool) -> None:
-        if self._shown != (stale, self.app.project_name):
-            self._shown = (stale, self.app.project_name)
+        state = (stale, not os.path.isdir(self.app.store.cwd), self.app.project_name)
+        if self._shown != state:
+            self._shown = state
             self.refresh()
 
     def render(self) -> Content:
-        flags = {"! stale": self._shown[0], "read-only": self.app.store.readonly, "demo": self.app.demo}
+        stale, gone, _ = self._shown
+        flags = {"! stale": stale, "! folder gone": gone, "read-only": self.app.store.readonly, "demo": self.app.demo}
         right: list[Item] = [(cells.line((f"{flag}  ", "$warning")), "") for flag, on in flags.items() if on]
         right.append((cells.line((one_line(self.app.project_name, 28), "bold"), (" ▾ ", MUTED)), "app.project"))
         tabs = self._tabs(named=True)
@@ -80,13 +83,15 @@ class KeyBar(Bar):
         focused = self.screen.focused
         left: list[Item] = []
         right: list[Item] = []
+        said: set[str] = set()
         available = self.app.available(focused or self)
         for bound in available:
             if not bound.action.footer or not bound.keys or (bound.action.writes and self.app.store.readonly):
                 continue
             key = bound.keys[0]
             asleep = focused is not None and focused.check_consume_key(key, key if len(key) == 1 else None)
-            if not asleep and self.app.keymap.find(key, available) is bound:
+            if not asleep and bound.action.footer not in said and self.app.keymap.find(key, available) is bound:
+                said.add(bound.action.footer)
                 text = cells.line((f" {bound.key} ", cells.HEADING), (f"{bound.action.footer} ", MUTED))
                 (right if bound.action.id.startswith("app.") else left).append((text, bound.action.id))
         return self.lay_out(left[: self.MOST], right)

@@ -34,14 +34,12 @@ class Form(Dialog):
     """`save` gets the text of every field. If it raises, the form stays and says why. It may return the next dialog."""
 
     DEFAULT_CSS = """
-    Form #fields { height: auto; max-height: 70vh; padding: 1 1 0 1; }
+    Form #fields { height: auto; max-height: 76vh; padding: 1 1 0 1; }
     Form .field { height: auto; margin-bottom: 1; }
     Form .label { width: 14; color: $text-muted; }
     Form .field:focus-within .label { color: $primary; text-style: bold reverse; }
     Form #fields Input, Form #fields TextArea { width: 1fr; background: $panel; }
-    Form #fields TextArea { max-height: 60vh; }
-    Form.-explaining #fields { max-height: 40vh; }
-    Form.-explaining #fields TextArea { max-height: 30vh; }
+    Form #fields .text-area--placeholder { color: $text-muted; }
     Form #notice { display: none; height: auto; max-height: 40vh; padding: 0 1; }
     Form.-noticed #notice { display: block; }
     """
@@ -58,9 +56,14 @@ class Form(Dialog):
         if field.lines == 1:
             return Line(cells.line(field.value).plain, field.hint, compact=True, select_on_focus=False)
         text = "\t".join(cells.line(part).plain for part in field.value.split("\t"))
-        area = TextArea(text, compact=True, placeholder=cells.line(field.hint), highlight_cursor_line=False)
-        area.styles.height = field.lines
-        return area
+        return TextArea(text, compact=True, placeholder=cells.line(field.hint), highlight_cursor_line=False)
+
+    def on_resize(self) -> None:
+        """Long fields give way to a small window, and to a notice."""
+        height = self.app.size.height
+        room = height * 3 // 10 if self.has_class("-explaining") else height * 3 // 4 - 4
+        for field in self._fields:
+            self._inputs[field.name].styles.height = min(field.lines, max(room, 2))
 
     def body(self) -> ComposeResult:
         with VerticalScroll(id="fields", can_focus=False):
@@ -86,6 +89,8 @@ class Form(Dialog):
     def say(self, message: cells.Part, details: cells.Part = "") -> None:
         self.query_one("#notice Static", Static).update(cells.joined([message, details], "\n"))
         self.update_classes({"-noticed": True, "-explaining": bool(details)})
+        self.on_resize()
+        self.query_one("#fields").styles.max_height = "50vh" if details else "64vh"
 
     async def failed(self, error: Exception) -> None:
         self.say((f"✗ {self.app.explain(error)}", "$error"))
