@@ -14,7 +14,7 @@ from nexus_core.setup import demo
 from nexus_tui.app import Cockpit
 
 NOW = datetime(2026, 3, 12, 15, 45, tzinfo=UTC)
-SHOTS = {"command": [], "log": ["7"], "handover": ["8"], "brief": ["8", "b"]}
+SHOTS = {"command": [], "log": ["7"], "handover": ["8"]}
 
 
 async def draw(home: str, repository: str, keys: list[str], size: tuple[int, int] = (140, 40)) -> str:

@@ -12,14 +12,14 @@ from nexus_core.work import claims, projects, tasks
 Lane = Literal["backlog", "in_progress", "review", "done", "now", "next", "later"]
 
 _URGENT = f"r.priority > 0 AND {claims.UNBLOCKED}"
-_HOLDS = {
-    **{status: f"r.status = '{status}'" for status in STATUSES},
+_HOLDS: dict[str, str] = {
+    **{str(status): f"r.status = '{status}'" for status in STATUSES},
     "now": "r.status IN ('in_progress', 'review')",
     "next": f"r.status = 'backlog' AND {_URGENT}",
     "later": f"r.status = 'backlog' AND NOT ({_URGENT})",
 }
 _ENTERED_AS: dict[str, Status] = {
-    **{status: status for status in STATUSES},
+    **{str(status): status for status in STATUSES},
     "now": "in_progress",
     "next": "backlog",
     "later": "backlog",

@@ -78,7 +78,7 @@ class CommandScreen(Page):
     async def _describe(self) -> None:
         if self.has_class("-first-run"):
             steps = [cells.line((f" {self.app.key_for(id)}  ", HEADING), text) for id, text in _FIRST_STEPS.items()]
-            lines = ["One memory and one board, for you and your coding agents.", "", *steps, ""]
+            lines: list[cells.Part] = ["One memory and one board, for you and your coding agents.", "", *steps, ""]
             self.detail.show(cells.stack([*lines, ("For a tour, run: nexus demo", MUTED)]), title="Welcome")
         elif (chosen := self._subject.selected) is None:
             self.detail.show(

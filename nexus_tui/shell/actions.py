@@ -113,7 +113,8 @@ class Keymap:
         return Bound(declared, self.remapped.get(declared.id, declared.keys), run)
 
     def of(self, owner: object) -> list[Bound]:
-        return [self.bind(declared, getattr(owner, name)) for name, declared in _declared(type(owner)).items()]
+        kind: type = type(owner)
+        return [self.bind(declared, getattr(owner, name)) for name, declared in _declared(kind).items()]
 
     def find(self, key: str, available: Iterable[Bound]) -> Bound | None:
         """The user's own choice wins; after that, the action nearest to the focus."""

@@ -61,7 +61,10 @@ class Page(Screen[None]):
 
     async def load(self) -> None:
         """Read what the screen shows. It runs on opening, after any write, and when the filter or project changes."""
-        await asyncio.gather(*(rows.reload() for rows in self.query(Rows)))
+        lists = list(self.query(Rows))
+        for rows in (rows for rows in lists if rows.slow):
+            self.spawn(rows.reload, f"slow {id(rows)}")
+        await asyncio.gather(*(rows.reload() for rows in lists if not rows.slow))
 
     def highlighted(self, rows: Rows) -> None:
         """The selection in `rows` changed, or it got the focus."""
@@ -152,6 +155,9 @@ class Page(Screen[None]):
     async def reload(self) -> None:
         problem = ""
         try:
+            if self._loaded[1:] != (self.project,):
+                for rows in self.query(Rows):
+                    rows.unmark()
             self._loaded, self._loaded_at = await self._state(), time.monotonic()
             await self.load()
         except Exception as error:  # noqa: BLE001

@@ -56,7 +56,8 @@ def wrap(text: str, width: int, height: int) -> list[str]:
     """At most `height` lines. The last takes all that is left, for `fit` to cut."""
     from rich.cells import cell_len, chop_cells
 
-    rest, lines = one_line(text, 1_000), []
+    rest = one_line(text, 1_000)
+    lines: list[str] = []
     while len(lines) < height - 1 and cell_len(rest) > width > 1:
         head = chop_cells(rest[: width * 2], width)[0]
         if rest[len(head) : len(head) + 1] != " " and " " in head:

@@ -12,7 +12,8 @@ from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.dialogs import Dialog
 
-Values = dict[str, str]
+Values = dict[str, Any]
+"""The text of each field, by name, ready to pass to an operation."""
 
 
 class Field(NamedTuple):
@@ -36,7 +37,7 @@ class Form(Dialog):
     DEFAULT_CSS = """
     Form #fields { height: auto; max-height: 76vh; padding: 1 1 0 1; }
     Form .field { height: auto; margin-bottom: 1; }
-    Form .label { width: 14; color: $text-muted; }
+    Form .label { width: 16; color: $text-muted; }
     Form .field:focus-within .label { color: $primary; text-style: bold reverse; }
     Form #fields Input, Form #fields TextArea { width: 1fr; background: $panel; }
     Form #fields .text-area--placeholder { color: $text-muted; }

@@ -35,7 +35,8 @@ class HandoverForm(Form):
         if not isinstance(error, Conflict):
             await super().failed(error)
             return
-        latest = partial(handovers.handover_history, id=self._card and self._card["id"], project=self._project, limit=1)
+        id = self._card["id"] if self._card else None
+        latest = partial(handovers.handover_history, id=id, project=self._project, limit=1)
         self._card = theirs = (await self.app.store.run(latest))["items"][0]
         who = "You" if theirs["updated_by"] == "user" else cells.author(theirs["updated_by"])
         message = (

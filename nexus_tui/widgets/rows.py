@@ -73,7 +73,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     ) -> None:
         super().__init__(id=id, classes="panel" if title else "")
         self.title, self.source, self.draw, self.empty, self.key, self.help = title, source, draw, empty, key, help
-        self.pitch, self._gap, self._slow = lines + gap, gap, slow
+        self.pitch, self._gap, self.slow = lines + gap, gap, slow
         self.cursor = self.total = self.unfiltered = 0
         self.marks: dict[Any, Record] = {}
         self.follows = False
@@ -124,7 +124,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             return around(max(0, page["total"] - 1)) if cursor >= page["total"] and start else (start, page)
 
         try:
-            start, page = await (self.app.store.slow if self._slow else self.app.store.run)(read)
+            start, page = await (self.app.store.slow if self.slow else self.app.store.run)(read)
         except Exception as error:  # noqa: BLE001
             self._problem = str(self.app.explain(error))
             self._redraw()
@@ -144,8 +144,8 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             select = before[self.key]
         self._start, self._window, self._loaded, self._problem = start, page["items"], True, ""
         self.total, self.unfiltered = page["total"], page.get("unfiltered", page["total"])
-        places = {item[self.key]: index for index, item in enumerate(self._window, start)}
-        self.cursor = places.get(select, max(0, min(self.cursor, self.total - 1)))
+        places: dict[Any, int] = {item[self.key]: index for index, item in enumerate(self._window, start)}
+        self.cursor = places[select] if select in places else max(0, min(self.cursor, self.total - 1))
         self.virtual_size = Size(0, max(0, self.total * self.pitch - self._gap) + self.HEADER_LINES)
         # Rows that arrive above the view must not move what the user is reading.
         self._show_cursor(self.scroll_offset.y and self.scroll_offset.y + (self.cursor - old_cursor) * self.pitch)
@@ -200,8 +200,8 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     def retitle(self) -> None:
         if self.title:
             number = f"{self.total:,}" + f"/{self.unfiltered:,}" * (self.unfiltered != self.total)
-            marked = f" · {len(self.marks)} marked" * bool(self.marks)
-            stale = " · ! stale" * bool(self._problem and self._window)
+            marked = f" ✓{len(self.marks)}" * bool(self.marks)
+            stale = " ! stale" * bool(self._problem and self._window)
             counted = (f" {number}" * self._loaded, cells.MUTED)
             self.border_title = cells.line(self.title, counted, (marked, "$accent"), (stale, "$warning"))
 

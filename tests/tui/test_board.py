@@ -64,7 +64,7 @@ async def test_marked_cards_change_together_and_come_back_with_one_undo(ctx):
         await user.press("J")
         assert [title for title, _ in board(ctx)] == ["b", "a", "c"]
         await user.press("space", "space")
-        await user.sees("2 marked")
+        await user.sees("Backlog 3 ✓2")
         await user.press("d")
         await user.sees("Deleted 2 tasks")
         assert board(ctx) == [("b", "backlog")]
@@ -77,7 +77,7 @@ async def test_the_filter_counts_inverts_and_survives_a_visit_to_another_screen(
     async with cockpit() as user:
         await user.press("/", *"auth", "enter", "j", "7", "1")
         await user.sees("2 of 3")
-        assert user.selected["title"] == "Auth page" and "Billing" not in user.text
+        assert user.selected["title"] == "Auth page" and "#3" not in user.text
         await user.press("7", ":", *"tasks /!auth", "enter")
         await user.sees("1 of 3", "Billing")
         await user.press("[", "[")
@@ -101,7 +101,7 @@ async def test_now_next_later_shows_holders_and_refuses_to_make_a_blocked_task_n
 
 async def test_a_failed_save_keeps_the_draft_and_escape_asks_before_discarding_it(ctx):
     async with cockpit((80, 24)) as user:
-        await user.press("n", *"Graft", "shift+tab", "shift+tab", *"99", "enter")
+        await user.press("n", *"Graft", "shift+tab", *"99", "enter")
         await user.sees("Graft", "✗")
         await user.press("escape")
         await user.sees("Graft", "Not saved")
