@@ -16,6 +16,7 @@ from nexus_tui.widgets.lanes import Lane
 
 KANBAN: tuple[board.Lane, ...] = ("backlog", "in_progress", "review", "done")
 HORIZON: tuple[board.Lane, ...] = ("now", "next", "later", "done")
+_ALL_LANES_FROM = 120
 
 
 class Board(Horizontal):
@@ -29,9 +30,12 @@ class Board(Horizontal):
         """The one that has, or last had, the focus."""
 
     def fit(self) -> None:
+        """Show as many lanes as have room for a readable card: one, two or all."""
+        room = 1 if self._page.narrow else 2 if self.app.size.width < _ALL_LANES_FROM else len(self.lanes)
+        shown = self.lanes[self.lanes.index(self.lane) // room * room :][:room]
         for lane in self.lanes:
-            lane.display = lane is self.lane or not self._page.narrow
-            lane.siblings_shown = self.lanes if self._page.narrow else ()
+            lane.display = lane in shown
+            lane.out_of_sight = [other for other in self.lanes if other not in shown and lane is shown[-1]]
             lane.retitle()
 
     def on_descendant_focus(self) -> None:
@@ -40,7 +44,7 @@ class Board(Horizontal):
 
     def enter(self, lane: Lane) -> None:
         self.lane = lane
-        if self._page.narrow:
+        if not lane.display:
             self.fit()
         if self._page.maximized:
             self._page.maximize(lane, container=False)

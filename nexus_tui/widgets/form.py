@@ -91,7 +91,6 @@ class Form(Dialog):
         self.query_one("#notice Static", Static).update(cells.joined([message, details], "\n"))
         self.update_classes({"-noticed": True, "-explaining": bool(details)})
         self.on_resize()
-        self.query_one("#fields").styles.max_height = "50vh" if details else "64vh"
 
     async def failed(self, error: Exception) -> None:
         self.say((f"✗ {self.app.explain(error)}", "$error"))

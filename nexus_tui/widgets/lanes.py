@@ -30,6 +30,9 @@ _PRIORITY: list[Part] = ["", ("!", "bold $warning"), ("!!", "bold $error")]
 
 
 class Lane(MarkableRows):
+    out_of_sight: Sequence["Lane"] = ()
+    """The lanes that do not fit, for this one's bottom border to name."""
+
     @dataclass
     class Dropped(Message):
         task: Record
@@ -42,8 +45,6 @@ class Lane(MarkableRows):
         super().__init__(TITLES[lane], self._read, self._card, lines=3, gap=1, help=explanation)
         self._page, self.lane = page, lane
         self.empty = "No cards. Press {task.new} to add one."
-        self.siblings_shown: Sequence[Lane] = ()
-        """When only this lane fits, its title names them all."""
         self._held: Record | None = None
 
     def become(self, lane: board.Lane) -> None:
@@ -52,7 +53,7 @@ class Lane(MarkableRows):
 
     def retitle(self) -> None:
         super().retitle()
-        others = [f"{lane.title} {lane.total:,}" for lane in getattr(self, "siblings_shown", ()) if lane is not self]
+        others = [f"{lane.title} {lane.total:,}" for lane in self.out_of_sight]
         self.border_subtitle = cells.joined(others)
 
     def _read(self, ctx: Context, limit: int, offset: int, locate: int | None = None) -> Result:
