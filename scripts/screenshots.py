@@ -1,4 +1,4 @@
-"""Redraw the pictures in docs/images/ from the demo workspace. Give a folder to draw them there instead."""
+"""Redraw the pictures in docs/images/ from the demo workspace: all of them, or those named as arguments."""
 
 import asyncio
 import os
@@ -14,7 +14,8 @@ from nexus_core.setup import demo
 from nexus_tui.app import Cockpit
 
 NOW = datetime(2026, 3, 12, 15, 45, tzinfo=UTC)
-SHOTS = {"command": [], "log": ["7"], "handover": ["8"]}
+SHOTS = {place.name: [place.key] for place in Cockpit.DESTINATIONS if place.key}
+"""Each picture's name, and the keys that lead to it."""
 
 
 async def draw(home: str, repository: str, keys: list[str], size: tuple[int, int] = (140, 40)) -> str:
@@ -33,15 +34,15 @@ async def draw(home: str, repository: str, keys: list[str], size: tuple[int, int
 
 
 def main() -> None:
-    target = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent.parent / "docs" / "images"
+    target = Path(__file__).parent.parent / "docs" / "images"
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(TZ="UTC", HOME=folder, USERPROFILE=folder, NEXUS_HOME=folder)
         os.environ.pop("NO_COLOR", None)
         getattr(time, "tzset", lambda: None)()
         workspace = demo.build(Path(folder), NOW)
-        for name, keys in SHOTS.items():
-            (target / f"{name}.svg").write_text(asyncio.run(draw(*workspace, keys)), encoding="utf-8")
+        for name in sys.argv[1:] or SHOTS:
+            (target / f"{name}.svg").write_text(asyncio.run(draw(*workspace, SHOTS[name])), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ class Frame(App[None], inherit_bindings=False):
         await self.attempt(self._choose_project)
         await self.switch_mode(self.DESTINATIONS[0].name)
         self.run_worker(self._watch(), group="watch")
-        self.call_after_refresh(self._report_settings)
+        self.call_after_refresh(self.attempt, self._report_settings)
 
     def on_unmount(self) -> None:
         self.store.close()
