@@ -73,7 +73,6 @@ def test_replaced_and_deleted_skills_can_be_restored(ctx):
     assert text(ctx) == "1. One"
 
 
-@pytest.mark.xfail(strict=True, reason="undo does not call revisions.follow_undo")
 def test_undo_and_redo_reach_the_library_but_never_discard_a_later_change(ctx):
     save(ctx, "One"), save(ctx, "Two")
     call(ctx, "nexus_undo")

@@ -2,7 +2,10 @@
 
 import re
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import NotRequired
+
+# pydantic accepts the standard TypedDict only from Python 3.12.
+from typing_extensions import TypedDict
 
 from nexus_core import clock
 from nexus_core.adapters import ics, paths
@@ -19,6 +22,12 @@ EVENT_LIMIT = 10_000
 _WRAP_NOW, _TIGHT = 5, 30
 
 
+class CalendarEvent(TypedDict):
+    start: str
+    title: NotRequired[str | None]
+    end: NotRequired[str | None]
+
+
 def _runway_text(result: Result) -> str:
     lines = [result["summary"]]
     for event in result["items"][:20]:
@@ -32,7 +41,7 @@ def _runway_text(result: Result) -> str:
 def calendar_runway(
     ctx: Context,
     *,
-    events: list[dict[str, Any]] | None = None,
+    events: list[CalendarEvent] | None = None,
     buffer_minutes: float = 15,
     hours: float = 24,
     client: str | None = None,
@@ -74,8 +83,8 @@ def _horizon(ctx: Context, hours: float) -> datetime:
     return ctx.clock() + timedelta(hours=hours)
 
 
-def _given(event: dict[str, Any], now: datetime) -> Result:
-    event = {name: Text().clean(f"events.{name}", event.get(name) or "") for name in ("start", "end", "title")}
+def _given(given: CalendarEvent, now: datetime) -> Result:
+    event = {name: Text().clean(f"events.{name}", given.get(name) or "") for name in ("start", "end", "title")}
     start = end = _next_time_of_day(event["start"], now) or moment(event["start"], "events.start")
     try:
         all_day = True

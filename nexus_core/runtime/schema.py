@@ -6,7 +6,9 @@ Schemas are flat, with one type per property and defaults stated in words, which
 import inspect
 import re
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from typing_extensions import is_typeddict
 
 from nexus_core.runtime.operation import Operation
 
