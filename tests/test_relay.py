@@ -148,3 +148,11 @@ def test_it_works_from_the_board_alone_and_says_when_there_is_nothing(ctx):
         relay.plan_relay(ctx, client="cursor")
     call(ctx.derive(actor="agent:hookless"), "nexus_create_task", title="Prune", status="in_progress")
     assert relay.plan_relay(ctx, client="codex")["tasks"] == ["task:1"]
+
+
+@pytest.mark.parametrize(("holder", "tasks"), [("user", ["task:1"]), ("claude:server", ["task:1"]), ("cursor:x", [])])
+def test_a_claim_made_outside_the_session_moves_unless_it_is_another_clients(ctx, holder, tasks):
+    call(ctx, "nexus_create_task", title="Prune")
+    call(ctx.derive(actor=holder), "nexus_claim_task")
+    Agent(ctx, "wren").edit("alarm.py")
+    assert relay.plan_relay(ctx, client="codex")["tasks"] == tasks

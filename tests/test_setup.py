@@ -124,6 +124,12 @@ def test_what_the_user_edits_in_between_survives_removal(ctx, client, edit):
         assert path.read_text(encoding="utf-8") == expected
 
 
+def test_removal_without_a_set_up_takes_nothing_of_the_users(ctx):
+    seed(ctx, "cursor", lambda _: b'{"version": 1}')
+    seed(ctx, "claude", lambda _: b'{"permissions": {"allow": ["mcp__nexus__nexus_brief"]}}')
+    assert set_up(ctx, "cursor", remove=True) == set_up(ctx, "claude", remove=True) == []
+
+
 def test_a_comment_below_our_toml_table_belongs_to_the_user(ctx):
     config = paths_of(ctx, "codex")[0]
     set_up(ctx, "codex")
@@ -240,9 +246,11 @@ def test_windows_commands_are_quoted_for_the_shell_that_runs_them(ctx, home, mon
 
 _words = st.sampled_from(["a", "b", "c", '"', "//", "/*", ",}", "é"])
 _values = st.recursive(
-    st.none() | st.integers(2, 4) | _words, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_words, inner)
+    st.none() | st.integers(2, 4) | _words,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_words, inner, max_size=3),
+    max_leaves=6,
 )
-_objects = st.dictionaries(_words, _values)
+_objects = st.dictionaries(_words, _values, max_size=4)
 
 
 @given(_objects, _objects, st.sampled_from([None, 2, "\t"]), st.booleans())

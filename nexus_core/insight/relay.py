@@ -13,7 +13,7 @@ from nexus_core.adapters.clients import launch
 from nexus_core.errors import Conflict, Invalid, NexusError, NotFound
 from nexus_core.insight import fuel, fuel_readings, relay_prompt
 from nexus_core.masking import mask
-from nexus_core.runtime.context import Context
+from nexus_core.runtime.context import PERSON, Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Number, shown
 from nexus_core.store.kinds import SESSION, TASK, Record
@@ -44,7 +44,7 @@ def plan_relay(ctx: Context, *, client: str | None = None, task_id: int | None =
     project = projects.find(ctx)
     if project:
         # A client that hit a limit or was killed has said so only in its transcript.
-        capture.catch_up(ctx.derive(actor="user"), project["id"])
+        capture.catch_up(ctx.derive(actor=PERSON), project["id"])
     trail = _trail(ctx, project) if project else []
     tasks = _tasks(ctx, project, trail, task_id)
     if project is None or not (tasks or trail or handovers.current(ctx, None)):
@@ -169,7 +169,7 @@ def _claims_moved(ctx: Context, plan: Result) -> Iterator[None]:
         # If the new agent never showed itself, the work is free again.
         with ctx.records.change("nexus_relay", undoable=False):
             claims.lapse(ctx, holder)
-        capture.catch_up(ctx.derive(actor="user"), projects.require(ctx)["id"])
+        capture.catch_up(ctx.derive(actor=PERSON), projects.require(ctx)["id"])
 
 
 def _trail(ctx: Context, project: Record) -> list[Record]:
@@ -213,7 +213,12 @@ def _tasks(ctx: Context, project: Record | None, trail: list[Record], task_id: i
     unseen = "r.claimed_by = '' OR NOT EXISTS (SELECT 1 FROM sessions s WHERE s.agent = r.claimed_by AND s.agent != '')"
     where = f"r.project_id = :id AND r.status = 'in_progress' AND ({unseen})"
     started = ctx.records.select(TASK, where, project, limit=2)
-    return started if len(started) == 1 and not (trail and started[0]["claimed"]) else []
+    if len(started) != 1:
+        return []
+    # A live claim by another client's agent is for other work than the stopped session's.
+    holder = started[0]["claimed_by"].partition(":")[0]
+    foreign = trail and started[0]["claimed"] and holder not in (PERSON, trail[0]["agent"].partition(":")[0])
+    return [] if foreign else started
 
 
 def _fullest(ctx: Context, stopped: Record | None) -> tuple[str, str]:

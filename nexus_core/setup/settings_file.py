@@ -18,6 +18,8 @@ from nexus_core.setup import differences, jsonc
 Json = dict[str, Any]
 SIZE_LIMIT = 64 * 2**20
 
+_START_NEXUS = ("hooks", "statusLine", "mcpServers", "mcp_servers", "servers")
+
 
 class Entry(Protocol):
     """One thing that Nexus puts in a file. Both methods work in place, and a second run changes nothing more."""
@@ -35,7 +37,7 @@ class SettingsFile:
         self.path, self.entries, self._trailing_commas = path, entries, trailing_commas
         key = hashlib.sha256(str(path).encode(errors="replace")).hexdigest()[:8]
         self.backup = Path(home, "backups", "clients", f"{path.name.lstrip('.')}.{key}")
-        # Lists the file and the folders that set-up had to create.
+        # Exists from set-up until removal, and lists the file and folders that set-up had to create.
         self._created = self.backup.with_name(f"{self.backup.name}.created")
         self._new_paths = [str(each) for each in (path, *path.parents) if not each.exists()]
         self.before = self.after = self._read(path)
@@ -53,9 +55,6 @@ class SettingsFile:
         if self._comments(self.after) == self._comments(original):
             self.after = None if str(self.path) in self._created_paths() else original
 
-    def is_installed(self) -> bool:
-        return self._stripped() != self.settings
-
     def diff(self) -> str:
         old, new = ((content or b"").decode("utf-8-sig").splitlines() for content in (self.before, self.after))
         return mask("\n".join(difflib.unified_diff(old, new, str(self.path), str(self.path), lineterm="", n=1)))
@@ -65,19 +64,21 @@ class SettingsFile:
             raise Conflict(f"{self.path} changed while Nexus was editing it.", "Run the command again.")
         try:
             # Over an earlier set-up, the backup from before that one is the one to keep.
-            if not remove and not (self.backup.exists() and self.is_installed()):
+            if not remove and not (self._created.exists() and self._stripped() != self.settings):
                 self.backup.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 files.replace(self._created, json.dumps(self._new_paths).encode())
                 files.replace(self.backup, self.before or b"")
             if self.after is not None:
                 files.replace(self.path, self.after)
-                return
-            self.path.resolve().unlink()
+            else:
+                self.path.resolve().unlink()
         except OSError as error:
             raise Invalid(f"{self.path} cannot be written: {error.strerror}.", "Check its permissions.") from error
-        for folder in self._created_paths()[1:]:
-            with suppress(OSError):
-                Path(folder).rmdir()
+        if remove:
+            for folder in self._created_paths()[1:]:
+                with suppress(OSError):
+                    Path(folder).rmdir()
+            self._created.unlink(missing_ok=True)
 
     def _created_paths(self) -> list[str]:
         return json.loads(self._read(self._created) or b"[]")
@@ -86,7 +87,11 @@ class SettingsFile:
         return self._changed(settings, "add")
 
     def _stripped(self) -> Json:
-        return self._changed(self.settings, "strip", self._parse(self._read(self.backup)))
+        """With no record of a set-up, only what starts Nexus is known to be ours."""
+        if self._created.exists():
+            return self._changed(self.settings, "strip", self._parse(self._read(self.backup)))
+        theirs = {name: value for name, value in self.settings.items() if name not in _START_NEXUS}
+        return self._changed(self.settings, "strip", theirs)
 
     def _changed(self, settings: Json, method: str, *arguments: Json) -> Json:
         try:
