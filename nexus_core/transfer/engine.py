@@ -3,9 +3,12 @@
 import uuid
 from typing import Any
 
+from nexus_core.knowledge import anchors
+from nexus_core.runtime import progress
 from nexus_core.store.kinds import HANDOVER, KINDS, Record
+from nexus_core.store.kinds.state import ENTITY
 from nexus_core.store.records import given
-from nexus_core.transfer import ledger, progress, rows
+from nexus_core.transfer import ledger, rows
 from nexus_core.transfer.job import Item, Job, naming
 from nexus_core.work import projects
 
@@ -31,7 +34,8 @@ class Engine:
                 with naming(item.where):
                     record = self._place(item)
                 self._placed[item.key] = record and {name: record[name] for name in ("id", "ref", "uuid")}
-        self._withdraw()
+        if self._placed:
+            self._withdraw()
 
     def _project(self, item: Item) -> Record:
         name = item.project or self.job.project
@@ -60,7 +64,7 @@ class Engine:
             job.skip(item.where, DELETED)
             return None
         if record is None:
-            record, is_new = self._create(item, values | fields)
+            record, is_new = self._create(item, values | fields | rows.clean(kind, item.initial))
             if record is None:
                 return None
             if is_new:
@@ -93,8 +97,13 @@ class Engine:
         name = ledger.key_of(item.key) + project["uuid"] * item.per_project
         identity = str(uuid.uuid5(_NAMESPACE, name))
         if item.same_by:
-            same = f'r.project_id = :project AND r."{item.same_by}" = :value'
-            if twin := self.ctx.records.first(kind, same, {"project": project["id"], "value": values[item.same_by]}):
+            # The index of memories' texts holds only their start.
+            start_too = f' AND substr(r."{item.same_by}", 1, 200) = substr(:value, 1, 200)'
+            same = f'r.project_id = :project AND r."{item.same_by}" = :value{start_too}'
+            params = {"project": project["id"], "value": values[item.same_by]}
+            if twin := self.ctx.records.first(kind, same, params, order="+r.id"):
+                if kind is ENTITY:
+                    return twin, False
                 self.job.skip(item.where, f"{twin['ref']} says the same")
                 return None, False
         created = values.get("created_at") or values.get("updated_at") or self.ctx.records.now()
@@ -138,6 +147,8 @@ class Engine:
 
     def _done(self, item: Item, record: Record, outcome: str, digests: Record | None) -> Record:
         self.job.tally(item.kind.name, outcome)
+        if "files" in item.fields and outcome != "unchanged":
+            record = anchors.sync(self.ctx, record)
         self.job.projects.add(record["project"])
         if digests:
             parent = self._placed.get(item.parent)

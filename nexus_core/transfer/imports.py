@@ -1,11 +1,13 @@
 """Importing: finds the reader, applies what it read in one transaction and one event, and reports.
 
 The reader of a kind is the module of that name in this package, with `_` for `-`, that defines `read(job)`.
+One that sets `PATH_OPTIONAL` is given the home folder when the caller names no path, and looks in its usual places.
 """
 
 import importlib
 import os
 import pkgutil
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -72,19 +74,23 @@ def report_text(report: Result) -> str:
 
 @operation("nexus_import", "write", "files", toolset="admin", text=report_text, atomic=False)
 def import_source(
-    ctx: Context, *, kind: str, path: str, project: str | None = None, dry_run: bool = False, force: bool = False
+    ctx: Context, *, kind: str, path: str = "", project: str | None = None, dry_run: bool = False, force: bool = False
 ) -> Result:
     """Import a Nexus export or another tool's data. It is all or nothing, and a repeat makes no copies.
 
     Args:
         kind: nexus, cartographer, prime, adr, backlog, mcp-memory, claude-memory or sessions.
-        path: The file or folder. It is only read.
+        path: The file or folder. It is only read. claude-memory and sessions need none.
         project: For records whose source names no project.
         dry_run: Report what would happen, and change nothing.
         force: Overwrite your edits to imported records, and bring back those that you deleted.
     """
     read = reader(kind)
-    if "\0" in path or not path.strip() or not os.path.exists(source := paths.canonical(path, ctx.cwd)):
+    if not path.strip():
+        if not getattr(sys.modules[read.__module__], "PATH_OPTIONAL", False):
+            raise Invalid("path is missing.", "Name the file or folder to import.")
+        path = "~"
+    if "\0" in path or not os.path.exists(source := paths.canonical(path, ctx.cwd)):
         raise NotFound(f"path: there is no file or folder {one_line(path, 300)}.", "Check the path.")
     return run(Job(ctx, Path(source), project, dry_run, force), kind.strip().lower().replace("_", "-"), read)
 

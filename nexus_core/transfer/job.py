@@ -30,7 +30,9 @@ class Item:
         per_project: The key is unique only within a project, as the numbers of a repository's ADRs are.
         parent: The key of the item that declares this one. When that stops declaring it, it is removed.
         abridged: A cut copy, which may create a record but never replaces a fuller one.
-        same_by: A field. A record of the project that has the same value there is this item already.
+        same_by: A field. A record of the project that has the same value there is this item already. An entity
+            gains its observations; anything else is skipped.
+        initial: Fields that a new record starts with, and that a repeat leaves alone.
     """
 
     key: str
@@ -42,6 +44,7 @@ class Item:
     parent: str = ""
     abridged: bool = False
     same_by: str = ""
+    initial: Record = field(default_factory=dict)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What every import needs from the store: checked values, records by UUID, and inserts that may meet a twin."""
 
 import re
+import sqlite3
 from typing import Any
 
 from nexus_core.errors import Conflict, Invalid
@@ -62,3 +63,9 @@ def insert(ctx: Context, kind: Kind, values: Record) -> tuple[Record, bool]:
         if twin := names and ctx.records.first(kind, same, {name: values[name] for name in names}):
             return twin, False
         raise
+
+
+def reserve_ids(connection: sqlite3.Connection, table: str, last: int) -> None:
+    """Make a table issue only ids above `last`."""
+    if not connection.execute("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", (last, table)).rowcount:
+        connection.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, last))
