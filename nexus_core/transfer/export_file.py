@@ -15,16 +15,33 @@ from nexus_core.transfer.job import naming
 _LINE, _NAME, _ID = Text(LINE_LIMIT), Text(NAME_LIMIT), Number(1, 2**33, default=None)
 _TABLES: dict[str, dict[str, Field]] = {
     "events": {
-        "id": Number(1, 2**33), "at": Time(), "actor": _LINE, "operation": _NAME, "project_id": _ID, "type": _NAME,
-        "subject": _NAME, "message": _LINE, "undoable": Number(0, 1), "undone": Number(0, 1), "reverts": _ID,
+        "id": Number(1, 2**33),
+        "at": Time(),
+        "actor": _LINE,
+        "operation": _NAME,
+        "project_id": _ID,
+        "type": _NAME,
+        "subject": _NAME,
+        "message": _LINE,
+        "undoable": Number(0, 1),
+        "undone": Number(0, 1),
+        "reverts": _ID,
     },
     "imported": {"key": _NAME, "project": _NAME, "kind": _NAME, "uuid": _NAME, "parent": _NAME, "digests": Field()},
     "fuel_readings": {
-        "client": _NAME, "window": _NAME, "left_percent": Number(0, 100, default=None, whole=False),
-        "resets_at": Time(), "source": _NAME, "read_at": Time(), "note": _LINE,
+        "client": _NAME,
+        "window": _NAME,
+        "left_percent": Number(0, 100, default=None, whole=False),
+        "resets_at": Time(),
+        "source": _NAME,
+        "read_at": Time(),
+        "note": _LINE,
     },
     "fuel_accounts": {
-        "client": _NAME, "plan": _NAME, "timezone": _NAME, "weekly_reset_at": Time(),
+        "client": _NAME,
+        "plan": _NAME,
+        "timezone": _NAME,
+        "weekly_reset_at": Time(),
         "extra_usage": Number(0, 1, default=None),
     },
 }
