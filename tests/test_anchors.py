@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from nexus_core.errors import Invalid
 from nexus_core.knowledge import anchor_checks, anchors
 from nexus_core.runtime.context import Context
-from tests.support import call, commit, git, write
+from tests.support import call, commit, git, nexus, write
 
 LEDGER = '''\
 import decimal
@@ -427,3 +427,12 @@ def test_any_path_is_either_refused_clearly_or_found_again(ctx, parts):
     with suppress(Invalid):
         decision = decide(ctx, path, text=f"Number {ctx.db.revision()}")
         assert decision["id"] in [item["id"] for item in call(ctx, "nexus_why", path=path, limit=100)["items"]]
+
+
+def test_a_stale_decision_is_still_stale_after_an_export_into_another_home(ctx, repo, ledger, tmp_path):
+    decide(ctx, "src/ledger.py::total")
+    culprit = commit(repo, "Use a wallet", {"src/ledger.py": REWRITE})
+    nexus("export", tmp_path / "all.json")
+    nexus("import", "nexus", tmp_path / "all.json", env={"NEXUS_HOME": str(tmp_path / "second")})
+    with Context(home=str(tmp_path / "second")) as second:
+        assert why(second, "src/ledger.py")["anchors"][0]["commit"] == culprit

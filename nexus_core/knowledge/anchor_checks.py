@@ -87,10 +87,12 @@ class _Checker:
             {"ids": json.dumps([anchor["id"] for anchor in anchors]), "worktree": self._place.worktree},
         )
         known = {row["anchor_id"]: dict(row) for row in rows}
-        # Anchors in one file follow each other, so that it is parsed once.
+        # The caller's order stands, except that anchors in one file follow each other, so that it is parsed once.
+        by_path: dict[str, list[Record]] = {}
+        for anchor in anchors:
+            by_path.setdefault(anchor["path"], []).append(anchor)
         verdicts = {
-            anchor["id"]: self._verdict(anchor, known.get(anchor["id"]))
-            for anchor in sorted(anchors, key=lambda anchor: anchor["path"])
+            each["id"]: self._verdict(each, known.get(each["id"])) for group in by_path.values() for each in group
         }
         self._save()
         return verdicts

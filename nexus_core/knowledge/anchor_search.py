@@ -50,8 +50,9 @@ def about(
         " AND NOT EXISTS (SELECT 1 FROM anchors_shown WHERE anchor_id = r.id AND agent = :agent)"
     )
     candidates = ctx.records.select(ANCHOR, where, params, order="r.id")
-    # Those that are surely wanted go first, in case time runs out.
-    candidates.sort(key=lambda anchor: anchor["path"] not in related)
+    # The likeliest go first, in case time runs out.
+    names = {os.path.basename(target["path"]) for target in targets}
+    candidates.sort(key=lambda each: (each["path"] not in related, os.path.basename(each["path"]) not in names))
     verdicts = anchor_checks.check(ctx, candidates, quick=bool(unseen_by))
     return [
         {"id": anchor["id"], "owner": anchor["owner"], "recorded_as": entry(anchor), "entry": entry(verdict)} | verdict
