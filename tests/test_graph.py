@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexus_core.errors import Invalid, NotFound
-from nexus_core.knowledge import graph_measures
+from nexus_core.knowledge import entities, graph_measures
 from nexus_core.store.kinds import LINK
+from nexus_core.work import projects
 from tests.support import call, commit, git, nexus, nexus_json
 
 
@@ -71,9 +72,6 @@ def test_the_blast_radius_survives_a_circle_and_passes_through_deprecated_decisi
 
 
 def test_an_entity_that_uses_a_decision_is_in_its_blast_radius(ctx, shop):
-    from nexus_core.knowledge import entities
-    from nexus_core.work import projects
-
     with ctx.records.change("test"):
         service = entities.upsert(ctx, projects.ensure(ctx), "Billing")
         entities.relate(ctx, service, "uses", ctx.records.find("decision:5"))

@@ -1,8 +1,9 @@
-"""The guard, with keywords alone. The pairs are model-labelled."""
+"""The guard. The pairs are model-labelled."""
 
 import pytest
 
 from nexus_core.errors import Invalid
+from tests.embedding_api import KEY, EmbeddingApi
 from tests.support import call
 
 TASKS = [
@@ -75,3 +76,17 @@ def test_it_finds_logged_sessions_and_other_projects_only_on_request(ctx):
 def test_an_empty_title_is_an_error_and_not_an_all_clear(ctx):
     with pytest.raises(Invalid, match="title is empty"):
         call(ctx, "nexus_check_guard", title=" ")
+
+
+def test_embeddings_find_work_that_shares_no_word_and_their_failure_leaves_the_words(ctx, monkeypatch):
+    call(ctx, "nexus_create_task", title="Wash the car")
+    assert found(ctx, "Clean the automobile") == []
+    with EmbeddingApi() as api:
+        for name, value in {"MODE": "api", "URL": api.url, "MODEL": "topics", "KEY": KEY}.items():
+            monkeypatch.setenv(f"NEXUS_EMBED_{name}", value)
+        try:
+            assert (found(ctx, "Clean the automobile"), found(ctx, "Send the bill")) == (["task:1"], [])
+            api.status = 400
+            assert found(ctx, "Car wash") == ["task:1"]
+        finally:
+            api.shutdown()

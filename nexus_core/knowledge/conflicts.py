@@ -43,7 +43,7 @@ def list_conflicts(ctx: Context, *, project: str | None = None, limit: int = 50,
     judged = {
         frozenset((link["from"], link["to"]))
         for link in ctx.db.rows("""SELECT "from", "to", note FROM links WHERE "from" GLOB 'decision:*'""")
-        if not link["note"].startswith(graph_links.AUTOMATIC)
+        if not link["note"].startswith(links.AUTOMATIC)
     }
     for pair, reason in sorted(_suspects([dict(row) for row in rows]), reverse=True):
         if frozenset(f"decision:{id}" for id in pair) not in judged:

@@ -10,7 +10,7 @@ from nexus_core.store.events import label
 from nexus_core.store.kinds import DECISION, Record
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
-from nexus_core.work import projects
+from nexus_core.work import links, projects
 
 _UNLINKED = """NOT EXISTS (SELECT 1 FROM links WHERE "from" = 'decision:' || r.id)
     AND NOT EXISTS (SELECT 1 FROM links WHERE "to" = 'decision:' || r.id)"""
@@ -33,7 +33,7 @@ class _Graph:
         ours = {*(ref for ref, _ in rows), *self.entities}
         # A link belongs to the project that its start was in when it was made, so its ends are what count.
         self.links = [
-            dict(link)
+            {"kind": "link", **link}
             for link in ctx.db.rows('SELECT "from", "to", rel, substr(note, 1, 20) AS note FROM links ORDER BY id')
             if link["from"] != link["to"] and (link["from"] in ours or link["to"] in ours)
         ]
@@ -67,7 +67,7 @@ def summary(ctx: Context, *, project: str | None = None) -> Result:
         "decisions": len(graph.decisions),
         "entities": len(graph.entities),
         "links": len(graph.links),
-        "automatic": sum(map(graph_links.is_automatic, graph.links)),
+        "automatic": sum(map(links.is_automatic, graph.links)),
         "relations": dict(Counter(link["rel"] for link in graph.links).most_common()),
         "clusters": len(graph.clusters()),
         "orphans": sum(not graph.neighbours[ref] for ref in graph.decisions),
@@ -85,7 +85,7 @@ def centrality(ctx: Context, *, project: str | None = None, limit: int = 20, off
     check_window(limit, offset)
     graph = _Graph(ctx, project)
     outgoing, incoming = (Counter(link[end] for link in graph.links) for end in ("from", "to"))
-    guessed = Counter(link[end] for link in filter(graph_links.is_automatic, graph.links) for end in ("from", "to"))
+    guessed = Counter(link[end] for link in filter(links.is_automatic, graph.links) for end in ("from", "to"))
     degree = outgoing + incoming
     between, influence = graph_measures.betweenness(graph.neighbours), graph_measures.eigenvector(graph.neighbours)
     ranked = sorted(

@@ -8,8 +8,6 @@ from nexus_core.store import text_index
 from nexus_core.store.kinds import DECISION, LINK, Record
 from nexus_core.work import links
 
-AUTOMATIC = ("auto-linked", "semantic-linked", "Sequential in", "Shared terms:", "Shared tag:")
-"""How the note of a machine-made link starts. All but the first come from Cartographer's files."""
 LIVE = "r.lifecycle NOT IN ('deprecated', 'reference')"
 MOST = 3
 _CANDIDATES = 24
@@ -18,17 +16,13 @@ _RECENT = 5_000
 """Only this many of the latest decisions are looked at, so a write costs the same in a store of any size."""
 
 
-def is_automatic(link: Record) -> bool:
-    return link["note"].startswith(AUTOMATIC)
-
-
 def between(ctx: Context, first: Record, second: Record) -> list[Record]:
     return [*links.between(ctx, first, second), *links.between(ctx, second, first)]
 
 
 def drop_automatic(ctx: Context, first: Record, second: Record) -> None:
     """A link that someone made on purpose takes the place of a guess."""
-    for link in filter(is_automatic, between(ctx, first, second)):
+    for link in filter(links.is_automatic, between(ctx, first, second)):
         ctx.records.delete(link)
 
 
@@ -48,7 +42,7 @@ def add(ctx: Context, decision: Record) -> list[Record]:
     best = sorted(found, key=lambda each: -each[0])[:MOST]
     for _, other, shared in best:
         ends = {"from": decision["ref"], "to": other["ref"]}
-        note = f"{AUTOMATIC[0]}: both mention {', '.join(shared[:5])}"
+        note = f"{links.AUTOMATIC[0]}: both mention {', '.join(shared[:5])}"
         ctx.records.insert(LINK, {"id": decision["project_id"]}, rel="related", note=note, **ends)
     return [other for _, other, _ in best]
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from nexus_core.knowledge import anchor_checks, anchor_search, anchors, graph_links
+from nexus_core.knowledge import anchor_checks, anchor_search, anchors
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -13,7 +13,7 @@ from nexus_core.store.kinds import DECISION, KINDS, Record, parse_ref
 from nexus_core.store.kinds.anchors import entry
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
-from nexus_core.work import projects
+from nexus_core.work import links, projects
 
 FORWARDS = ("led_to", "informs", "affects", "governs", "constrains", "applies_to", "used_by")
 """`A led_to B`: changing A reaches B."""
@@ -30,7 +30,7 @@ def _links_of(ctx: Context, refs: Collection[str]) -> list[Record]:
         f'SELECT id, "from", "to", rel, substr(note, 1, 200) AS note FROM links WHERE "from" {among} OR "to" {among}',
         {"refs": json.dumps(list(refs))},
     )
-    found = [{**row, "automatic": graph_links.is_automatic(dict(row))} for row in rows]
+    found = [{**row, "automatic": row["note"].startswith(links.AUTOMATIC)} for row in rows]
     return sorted(found, key=lambda link: (link["automatic"], link["id"]))
 
 
