@@ -72,7 +72,7 @@ def test_windows_spellings_of_a_folder_are_one_project(ctx):
     assert [(session["project"], session["files_touched"]) for session in found] == [("kiln", ["a"])] * 3
 
 
-@pytest.mark.parametrize("stdin", ["", "{oops", "[" * 100_000, '{"hook_event_name": "SessionStart", "cwd": "\\u0000"}'])
+@pytest.mark.parametrize("stdin", ["", "{oops", "[" * 100_000, "[1]"], ids=["empty", "cut", "deep", "list"])
 def test_bad_input_and_unknown_flags_exit_0_and_are_logged(home, stdin):
     assert nexus("hook", "--from-a-later-release", stdin=stdin).stdout == ""
     assert " hook: " in (home / ".nexus" / "errors.log").read_text(encoding="utf-8")
