@@ -34,7 +34,7 @@ _LINK = re.compile(r"\[([^\[\]\n]{0,300})\]\([^)\n]{0,500}\)")
 
 
 def read(job: Job) -> None:
-    single = not job.path.is_dir()
+    single = job.partial = not job.path.is_dir()
     folder = job.path.parent if single else _folder(job.path)
     scope = f"adr:{sources.settle_in(job, folder)}"
     files = []

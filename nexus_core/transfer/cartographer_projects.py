@@ -31,7 +31,7 @@ class Names:
         self._job = job
         self.unsorted = job.project or UNSORTED
         self._spellings: dict[str, str] = {}
-        for name, _ in Counter(name.strip() for name in deliberate).most_common():
+        for name, _ in Counter(unicodedata.normalize("NFC", name.strip()) for name in deliberate).most_common():
             if _plain(name) not in _DEFAULTS and name != "*":
                 self._spellings.setdefault(_plain(name), name)
         for project in job.ctx.records.select(PROJECT):
@@ -41,7 +41,7 @@ class Names:
 
     def of(self, name: str, text: str = "") -> str:
         """The project for a record. `text` may name it as `[project]`."""
-        name = name.strip()
+        name = unicodedata.normalize("NFC", name.strip())
         if _plain(name) in _DEFAULTS or name == "*":
             tagged = (self._spellings.get(_plain(tag)) for tag in re.findall(r"\[([^\[\]]{1,200})\]", text[:300]))
             if found := next(filter(None, tagged), None):

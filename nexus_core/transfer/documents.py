@@ -19,6 +19,8 @@ from nexus_core.transfer.job import Job
 FILE_LIMIT = 50_000
 FRONT_LIMIT = 64_000
 _PARSER = MarkdownIt("commonmark").disable("inline")
+# Some keyboards type a no-break space after #, and then Markdown sees no heading.
+_MARKED = re.compile(r"^(?:#{1,6}\xa0.*|[*-]\xa0|[\w-]+:\xa0)", re.MULTILINE)
 _FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 # People, and models, leave colons and @names unquoted. The programs that own these files accept that.
 _UNQUOTED = re.compile(r"^([\w-]+:[ \t]+|[ \t]*- )([@`*].*|[^\s\"'\[{|>].*: .*|\[[^\]]*\][ \t]*\S.*)$", re.MULTILINE)
@@ -29,7 +31,7 @@ class Document:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        text = sources.read_text(path, BODY_LIMIT)
+        text = _MARKED.sub(lambda line: line[0].replace("\xa0", " "), sources.read_text(path, BODY_LIMIT))
         found = _FRONT.match(text)
         if not found and re.match(r"\s*---[ \t]*\n[\w-]+:", text):
             raise Invalid(f"{path}, line 1: the front matter never ends.", "Add a line of --- after it.")

@@ -34,7 +34,7 @@ class Engine:
                 with naming(item.where):
                     record = self._place(item)
                 self._placed[item.key] = record and {name: record[name] for name in ("id", "ref", "uuid")}
-        if self._placed:
+        if self._placed and not self.job.partial:
             self._withdraw()
 
     def _project(self, item: Item) -> Record:

@@ -61,6 +61,8 @@ class Job:
     project: str | None = None
     dry_run: bool = False
     force: bool = False
+    partial: bool = False
+    """Only part of the source was read, so a link that is not among the items may still be in it."""
     items: list[Item] = field(default_factory=list)
     steps: list[Callable[[], None]] = field(default_factory=list)
     """Other writes. They run after the items, in the same transaction, and report through `tally` and `skip`."""

@@ -35,6 +35,14 @@ def test_madr_records_give_the_choice_and_the_options_that_lost(ctx, tmp_path, s
     assert links(ctx) == {("Poll the sensor", "replaced", "How readings arrive: MQTT")}
 
 
+def test_importing_one_record_again_keeps_its_links_and_a_no_break_space_hides_no_heading(ctx, tmp_path):
+    folder = copy("madr", tmp_path)
+    edit(folder / "0002-how-readings-arrive.md", "## Decision Outcome", "##\xa0Decision\xa0Outcome")
+    bring(ctx, "adr", folder)
+    bring(ctx, "adr", folder / "0001-poll-the-sensor.md")
+    assert links(ctx) == {("Poll the sensor", "replaced", "How readings arrive: MQTT")}
+
+
 def test_dates_are_read_as_typed_and_never_guessed():
     for typed in ("2026-03-14", "14/03/2026", "3/14/2026", "March 14th, 2026", "14 mar 2026", "14.3.2026"):
         assert sources.time({"date": typed}, "date") == "2026-03-14T12:00:00.000Z"
