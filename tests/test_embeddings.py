@@ -34,6 +34,12 @@ def found(ctx, query, **options):
     return [hit["id"] for hit in call(ctx, "nexus_recall_memory", query=query, **options)["items"]]
 
 
+def wait_for_a_vector(ctx):
+    deadline = time.monotonic() + 30
+    while not embeddings.status(ctx)["embedded"] and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
 def test_nothing_is_fetched_or_loaded_until_the_user_asks(ctx):
     store(ctx, "the car is red")
     imports = nexus("recall", "car", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
@@ -73,11 +79,18 @@ def test_a_write_calls_nothing_and_the_next_search_embeds_it(ctx, api):
 def test_a_server_embeds_in_the_background(ctx, api):
     with embeddings.keeping_up(every=0.01):
         store(ctx, "the car is red")
-        deadline = time.monotonic() + 30
-        while not embeddings.status(ctx)["embedded"] and time.monotonic() < deadline:
-            time.sleep(0.01)
+        wait_for_a_vector(ctx)
     assert embeddings.status(ctx)["embedded"] == 1
     assert not any(thread.name == "embeddings" for thread in threading.enumerate())
+
+
+def test_several_servers_do_not_embed_one_record_twice(ctx, api):
+    call(ctx, "nexus_index")
+    api.on_request = lambda _: time.sleep(0.2)
+    store(ctx, "the car is red")
+    with embeddings.keeping_up(every=0.01), embeddings.keeping_up(every=0.01):
+        wait_for_a_vector(ctx)
+    assert api.texts.count("the car is red") == 1
 
 
 def test_vectors_follow_edits_moves_deletes_and_undo(ctx, api):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexus_core.clock import day
-from nexus_core.knowledge import memories, periods
+from nexus_core.knowledge import memories, periods, ranking
 from nexus_core.knowledge.recall import recall
 from nexus_core.store.database import Database
 from nexus_core.work import projects
@@ -96,6 +96,14 @@ def test_rarity_is_counted_within_the_project(ctx):
         store(ctx, text)
     assert found(ctx, "glaze oven")[0] == "glaze is rare here"
     assert "oven" in found(ctx, "glaze oven", project="*")[0]
+
+
+def test_very_common_words_still_order_the_matches_of_a_rarer_one(ctx, monkeypatch):
+    monkeypatch.setattr(ranking, "COMMON", 2)
+    for text in ("oven glaze", "cold glaze", "oven door", "oven door hinge", "door mat", "oven tray"):
+        store(ctx, text)
+    assert found(ctx, "glaze oven") == ["oven glaze", "cold glaze"]
+    assert found(ctx, "oven door zebra") == ["oven door", "oven door hinge", "door mat"]
 
 
 def test_a_long_text_does_not_win_by_holding_every_word(agent):

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from nexus_core.text import one_line
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", _WEIGHTS)
+_loading = threading.Lock()
 
 
 class Refused(NexusError):
@@ -57,7 +59,9 @@ class Local:
         # Texts of like length share a batch, because each is padded to the longest.
         order = sorted(range(len(texts)), key=lambda place: len(texts[place]))
         try:
-            found = dict(zip(order, _load(self.folder).embed([texts[at] for at in order], batch_size=4), strict=True))
+            with _loading:
+                model = _load(self.folder)
+            found = dict(zip(order, model.embed([texts[at] for at in order], batch_size=4), strict=True))
         except Exception as error:
             raise NexusError(
                 f"The model in {self.folder} cannot be run: {_reason(error)}",

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 
 from nexus_core.adapters.embedder import Api, Embedder, Local, Refused
@@ -25,6 +25,7 @@ DECOYS = (
 
 QUERY_WAIT = 5.0
 """Seconds that a search waits for an API before it goes on with keywords."""
+_REINDEX = "Run `nexus index` to change over."
 _INDEX_WAIT = 120.0
 _CATCH_UP = 2.0
 _REST = 30.0
@@ -54,9 +55,6 @@ def in_use(ctx: Context) -> Embedder | None:
     return embedder
 
 
-_REINDEX = "Run `nexus index` to change over."
-
-
 @contextmanager
 def session(ctx: Context, embedder: Embedder) -> Iterator[Database]:
     """A connection for vectors that is outside the caller's transaction and waits only a moment for writers.
@@ -72,7 +70,7 @@ def session(ctx: Context, embedder: Embedder) -> Iterator[Database]:
             if not db.value("SELECT 1 FROM vector_model") and isinstance(embedder, Api):
                 _start(db, embedder, QUERY_WAIT)
             yield db
-    except (Busy, Refused):
+    except Busy:
         raise
     except NexusError as error:
         _resting[embedder] = time.monotonic() + _REST, failures.record("embeddings", error)
@@ -105,9 +103,10 @@ def build(ctx: Context) -> Iterator[tuple[int, int]]:
     _resting.pop(embedder, None)
     done, total = 0, waiting(ctx.db)
     yield done, total
-    while taken := _embed_batch(ctx.db, embedder, _INDEX_WAIT):
-        done += taken
-        yield done, max(done, total)
+    with _turn(ctx):
+        while taken := _embed_batch(ctx.db, embedder, _INDEX_WAIT):
+            done += taken
+            yield done, max(done, total)
 
 
 def waiting(db: Database) -> int:
@@ -168,9 +167,23 @@ def _keep_up(home: str | None, stop: threading.Event, every: float) -> None:
                 embedder = in_use(ctx) if os.path.exists(os.path.join(ctx.home, "nexus.db")) else None
                 idle = "SELECT 1 FROM vector_model WHERE NOT EXISTS (SELECT 1 FROM vector_queue)"
                 if embedder and not ctx.db.value(idle):
-                    with session(ctx, embedder) as db:
-                        while not stop.is_set() and _embed_batch(db, embedder, _INDEX_WAIT):
+                    with _turn(ctx) as is_ours, session(ctx, embedder) as db:
+                        while is_ours and not stop.is_set() and _embed_batch(db, embedder, _INDEX_WAIT):
                             pass
+
+
+@contextmanager
+def _turn(ctx: Context) -> Iterator[bool]:
+    """Whether no other process is at work on the queue. Each agent has a server, and all would embed the same texts."""
+    from filelock import FileLock
+
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(os.path.join(ctx.home, "embeddings.lock"), timeout=0, thread_local=False))
+            is_ours = True
+        except OSError:
+            is_ours = False
+        yield is_ours
 
 
 def _fits(db: Database, embedder: Embedder, width: int) -> bool:

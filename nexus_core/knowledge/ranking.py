@@ -22,6 +22,9 @@ from nexus_core.store.terms import index_terms, query_terms
 
 POOL = 200
 """How many of the memories with the rarest words are scored in full."""
+COMMON = 5_000
+"""A word in more memories than this counts only beside a rarer word of the query, if there is one."""
+_CHOOSING_TERMS = 12
 _NEAREST = 50
 _NEAREST_BEFORE_FILTERS = 5_000
 _SHARES = {-2: 0.2, -1: 0.4, 1: 0.6, 2: 0.4}
@@ -114,15 +117,22 @@ def rank(
 
 def _terms(ctx: Context, query: str, project_id: int | None) -> list[_Term]:
     """The query's words, with weights that add up to 1. Rarity is BM25's, counted within the project."""
-    total, terms = memories.active(ctx, project_id), []
+    counts = {}
     for expression in query_terms(query):
-        word = expression.split('"')[1]
-        holders = text_index.holders(ctx.db, expression, project_id, MEMORY)
+        found, word = text_index.frequency(ctx.db, expression, project_id, MEMORY), expression.split('"')[1]
         # "auth" finds "authentication" if nothing says "auth".
-        if not holders and len(word) > 3 and word.isalpha():
-            holders = text_index.holders(ctx.db, f'"{word}"*', project_id, MEMORY)
-        rarity = math.log(1 + (max(total - len(holders), 0) + 0.5) / (max(len(holders), 1) + 0.5))
-        terms.append(_Term(word, rarity, holders))
+        if not found and len(word) > 3 and word.isalpha():
+            expression = f'"{word}"*'
+            found = text_index.frequency(ctx.db, expression, project_id, MEMORY)
+        counts[expression] = found
+    present = sorted(filter(counts.get, counts), key=counts.__getitem__)
+    leading = [expression for expression in present if counts[expression] <= COMMON] or present[:1]
+    total, terms = memories.active(ctx, project_id), []
+    for expression, found in counts.items():
+        narrowed = expression if expression in leading else f"{expression} AND ({' OR '.join(leading)})"
+        holders = text_index.holders(ctx.db, narrowed, project_id, MEMORY) if found else set()
+        rarity = math.log(1 + (max(total - found, 0) + 0.5) / (max(found, 1) + 0.5))
+        terms.append(_Term(expression.split('"')[1], rarity, holders))
     whole = sum(term.weight for term in terms)
     return [term._replace(weight=term.weight / whole) for term in terms]
 
@@ -139,12 +149,13 @@ def _dated(ctx: Context, wanted: Filter, period: Period | None) -> set[int]:
 
 
 def _by_rarity(terms: Sequence[_Term], dated: set[int]) -> Iterator[int]:
-    """Every match, by the weight of its words and then newest first.
+    """The matches of the query's rarest words, by the weight of those that they have and then newest first.
 
     Matches are split into groups by the words that they have, so sets do the work that a loop over ids would.
     """
     groups: list[tuple[float, set[int]]] = []
-    for term in sorted([*terms, _Term("", _DATE_ALONE, dated)], key=lambda term: len(term.holders)):
+    rarest = sorted((term for term in terms if term.holders), key=lambda term: len(term.holders))[:_CHOOSING_TERMS]
+    for term in (*rarest, _Term("", _DATE_ALONE, dated)):
         rest, split = set(term.holders), []
         for weight, ids in groups:
             if both := ids & rest:
@@ -209,5 +220,5 @@ def _brevity(note: _Note) -> float:
 
 def _label(head: str, asked: set[str]) -> str:
     """The subject that a note opens with, as in "billing: retries stop at three", if the query names it."""
-    found = re.match(r"([\w .-]{2,38}):\s", head)
+    found = re.match(r"([\w .-]{2,38}):\s", head) if ":" in head else None
     return found[1] if found and not asked.isdisjoint(index_terms(found[1]).split()) else ""

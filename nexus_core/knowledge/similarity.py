@@ -57,10 +57,11 @@ def similar(
     try:
         found = meaning(ctx, text, kinds, project_id)
     except NexusError:
+        found = None
+    if found is None:
         return []
     pairs = []
-    for kind in kinds if found else ():
-        assert found
+    for kind in kinds:
         cosines = found.scans[kind.name].nearest(found.floor, limit)
         pairs += [(record, min(cosines[record["id"]], 1.0)) for record in ctx.records.load(kind, list(cosines))]
     return sorted(pairs, key=lambda pair: -pair[1])[:limit]

@@ -9,6 +9,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from typing import Any
 
 from nexus_core.store.database import Database, Params
 from nexus_core.store.kinds import KINDS, Kind, Record
@@ -80,16 +81,22 @@ def search(
 
 def holders(db: Database, term: str, project_id: int | None, kind: Kind) -> set[int]:
     """The ids of the records that one of `query_terms` matches."""
+    # One JSON array crosses into Python several times faster than one row for each id.
+    return set(json.loads(_over_matches(db, f"json_group_array(rowid & {2**_ID_BITS - 1})", term, project_id, kind)))
+
+
+def frequency(db: Database, term: str, project_id: int | None, kind: Kind) -> int:
+    """How many holders a term has, in a fraction of the time that listing them takes."""
+    return _over_matches(db, "count(*)", term, project_id, kind)
+
+
+def _over_matches(db: Database, aggregate: str, term: str, project_id: int | None, kind: Kind) -> Any:
     where, params = _scope(project_id, [kind])
     if project_id is not None:
         low = project_id << _PROJECT_SHIFT | kind.code << _ID_BITS
-        where, params = (
-            "text_index MATCH :match AND rowid >= :low AND rowid < :high",
-            {"low": low, "high": low + 2**_ID_BITS},
-        )
-    # One JSON array crosses into Python several times faster than one row for each id.
-    sql = f"SELECT json_group_array(rowid & {2**_ID_BITS - 1}) FROM text_index WHERE {where}"
-    return set(json.loads(db.value(sql, {**params, "match": term})))
+        where = "text_index MATCH :match AND rowid >= :low AND rowid < :high"
+        params = {"low": low, "high": low + 2**_ID_BITS}
+    return db.value(f"SELECT {aggregate} FROM text_index WHERE {where}", {**params, "match": term})
 
 
 def _scope(project_id: int | None, kinds: Sequence[Kind]) -> tuple[str, Params]:
