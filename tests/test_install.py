@@ -16,6 +16,20 @@ from tests.support import commit, git, make_repo
 
 CHECKOUT = Path(__file__).parent.parent
 SOURCES = ("nexus_core", "nexus_tui", "themes", "pyproject.toml", "README.md", ".gitignore")
+OPEN_THE_COCKPIT = """
+import asyncio, json
+from nexus_tui.app import Cockpit
+
+async def look(app):
+    async with app.run_test(size=(140, 40)) as pilot:
+        for _ in range(400):
+            await pilot.pause(0.05)
+            if "frost_alarm.py" in (screen := app.export_screenshot()):
+                break
+    return {"themes": app.theme_names, "screen": screen}
+
+print(json.dumps(asyncio.run(look(Cockpit()))))
+"""
 
 _spec = importlib.util.spec_from_file_location("install", CHECKOUT / "scripts" / "install.py")
 script = importlib.util.module_from_spec(_spec)
@@ -83,6 +97,10 @@ def test_an_installed_nexus_does_the_main_job_with_its_themes(route, source, env
     for fact in ("Add a frost alarm", "frost_alarm.py", "Poll the sensor every minute"):
         assert fact in brief
     assert json.loads(run(nexus, "spend", "--json"))["prices_as_of"]
+
+    cockpit = json.loads(run(python, "-c", OPEN_THE_COCKPIT))
+    assert sorted(cockpit["themes"]) == sorted(file.stem for file in (CHECKOUT / "themes").glob("*.toml"))
+    assert "frost_alarm.py" in cockpit["screen"]
 
 
 def _call_over_mcp(home, tool, **arguments):

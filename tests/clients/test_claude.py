@@ -1,11 +1,13 @@
 """The main job, with the real Claude Code: one conversation stops, and the next one starts briefed."""
 
+import asyncio
 import uuid
 
 import pytest
 
 from tests.clients.claude import RATE_LIMIT, say, use
 from tests.support import git, nexus, nexus_json
+from tests.tui.driver import cockpit
 
 GOAL = "Add a frost alarm to the orchard"
 DECISION = "Poll the frost sensor every minute"
@@ -38,11 +40,14 @@ def assert_holds_the_work(brief):
         assert fact in brief, brief
 
 
-def test_the_second_conversation_starts_with_what_the_first_did(claude, work, repo):
-    first = claude.converse(GOAL, *work, say("The alarm is written; calibration is missing."))
-    assert DECISION not in first
-    second = brief_in(claude.converse("Carry on"))
+async def test_the_second_conversation_starts_with_what_the_first_did_and_the_person_sees_it(claude, work, repo):
+    async with cockpit() as person:
+        assert "frost" not in person.text
+        first = await asyncio.to_thread(claude.converse, GOAL, *work, say("Written, but calibration is missing."))
+        second = brief_in(await asyncio.to_thread(claude.converse, "Carry on"))
+        await person.sees("frost_alarm.py", DECISION)
 
+    assert DECISION not in first
     assert_holds_the_work(second)
     assert "calibration is missing" in second
     session = next(item for item in nexus_json("call", "nexus_list_sessions")["items"] if GOAL in item["prompts"])
