@@ -160,6 +160,7 @@ def test_a_half_written_line_counts_once_it_is_finished(ctx, home):
     line = json.dumps(claude_reply("a", 210)).encode() + b"\n"
     append(claude_log(home), line[:90])
     assert (tokens(report := spend(ctx)), report["scan"]["skipped_lines"]) == (0, 1)
+    assert "Skipped 1 " in spend.text(report)
     append(claude_log(home), line[90:])
     assert (tokens(report := spend(ctx)), report["scan"]["skipped_lines"]) == (210, 0)
 

@@ -33,7 +33,8 @@ def cost_text(group: Record) -> str:
 def remarks(report: Result) -> list[str]:
     """What a reader must know to trust the figures."""
     scan, unpriced = report["scan"], report["unpriced_models"]
-    found = [f"Cost is an estimate at the API list prices of {report['prices_as_of']}, not a subscription's bill."]
+    estimate = f"Cost is an estimate at the API list prices of {report['prices_as_of']}, not a subscription's bill."
+    found = [estimate] if report["calls"] else []
     if unpriced:
         found.append(f"No full price for {one_line(', '.join(unpriced), 300)}. Add it to {report['prices_file']}.")
     if scan["skipped_lines"]:
@@ -47,7 +48,9 @@ def remarks(report: Result) -> list[str]:
 
 def _text(report: Result) -> str:
     if not report["calls"]:
-        return f"No model calls match, in {count(report['scan']['files'], 'log')} of Claude Code, Codex and Gemini CLI."
+        return "\n".join(
+            [f"No model calls match, in {count(report['scan']['files'], 'client log')}.", *remarks(report)]
+        )
     lines = [
         f"{row['label']}: {', '.join(f'{name} {row[name]:,}' for name in TOKENS)}; cost {cost_text(row)}"
         for row in (report | report["totals"] | {"label": "Total"}, *report["items"])
