@@ -74,9 +74,10 @@ class LogScreen(Page):
         return (text, "$warning" if trouble else "")
 
     async def load(self) -> None:
-        one = self.project == self.one_project
-        self.events.columns = [column for column in self._columns if not (one and column.title == "Project")]
         if self._seen_with != self._filters:
+            one = self.project == self.one_project
+            self.events.columns = [column for column in self._columns if not (one and column.title == "Project")]
+            self.events.refresh()
             self._seen_with, self.events.cursor = self._filters, 0
         hour = (
             f"{clock.local(self._hour['since'], '%H:%M')}–{clock.local(self._hour['until'], '%H:%M')}"

@@ -49,12 +49,13 @@ class Lane(MarkableRows):
 
     def become(self, lane: board.Lane) -> None:
         self.lane, self.title, self.cursor = lane, TITLES[lane], 0
-        self.unmark()
+        self.marks.clear()
 
     def retitle(self) -> None:
         super().retitle()
         others = [f"{lane.title} {lane.total:,}" for lane in self.out_of_sight]
-        self.border_subtitle = cells.joined(others)
+        if others or self.border_subtitle:
+            self.border_subtitle = cells.joined(others)
 
     def _read(self, ctx: Context, limit: int, offset: int, locate: int | None = None) -> Result:
         project, text = self._page.project, self._page.filter

@@ -18,13 +18,14 @@ class Pane(VerticalScroll, inherit_bindings=False):
         super().__init__(self.text, *more, id=id, classes="panel" if title else "")
         self.border_title, self.help = cells.line(title), help
         self._subject: object = None
+        self._title: cells.Part = title
 
     def show(self, content: Content, *, title: cells.Part = "", subject: object = None) -> None:
         """Replace the text. The scroll position is kept while the subject stays the same."""
         if not (isinstance(self.text.content, Content) and self.text.content.is_same(content)):
             self.text.update(content)
-        if title:
-            self.border_title = cells.line(title)
+        if title and title != self._title:
+            self._title, self.border_title = title, cells.line(title)
         if subject != self._subject:
             self._subject = subject
             self.scroll_home(animate=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from textual import events
+from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
@@ -81,8 +82,10 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self._start = 0
         self._window: list[Record] = []
         self._drawn: dict[tuple[int, int], Sequence[cells.Part]] = {}
+        self._strips: LRUCache[object, Strip] = LRUCache(400)
+        self._painted_on: object = None
         self._loaded = False
-        self._problem = ""
+        self._problem = self._titled = ""
         self.retitle()
 
     def at(self, index: int) -> Record | None:
@@ -140,6 +143,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _take(self, start: int, page: Result, select: Any) -> None:
         before, old_cursor = self.selected, self.cursor
+        looked = self._look()
         if select is None and before and not (self.follows and self.cursor == 0):
             select = before[self.key]
         self._start, self._window, self._loaded, self._problem = start, page["items"], True, ""
@@ -149,9 +153,18 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.virtual_size = Size(0, max(0, self.total * self.pitch - self._gap) + self.HEADER_LINES)
         # Rows that arrive above the view must not move what the user is reading.
         self._show_cursor(self.scroll_offset.y and self.scroll_offset.y + (self.cursor - old_cursor) * self.pitch)
-        self._redraw()
+        self._drawn.clear()
+        self.retitle()
+        if self._look() != looked:
+            self.refresh()
         if self.selected != before:
             self.post_message(self.Highlighted(self))
+
+    def _look(self) -> object:
+        """What is in view, to tell whether a reload needs a repaint."""
+        width = self.scrollable_content_region.width
+        lines = (self._line(y, width) for y in range(self.size.height))
+        return self.total, self.scroll_offset.y, [(line.plain, tuple(line.spans)) for line in lines]
 
     async def move_to(self, index: int) -> None:
         self.cursor = max(0, min(index, self.total - 1))
@@ -203,7 +216,9 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             marked = f" ✓{len(self.marks)}" * bool(self.marks)
             stale = " ! stale" * bool(self._problem and self._window)
             counted = (f" {number}" * self._loaded, cells.MUTED)
-            self.border_title = cells.line(self.title, counted, (marked, "$accent"), (stale, "$warning"))
+            title = cells.line(self.title, counted, (marked, "$accent"), (stale, "$warning"))
+            if title.plain != self._titled:
+                self._titled, self.border_title = title.plain, title
 
     def header(self, width: int) -> cells.Part:
         return ""
@@ -211,7 +226,25 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
         content = cells.fit(self._line(y, width), width)
-        return next(iter(Visual.to_strips(self, content, width, 1, self.visual_style)), Strip.blank(width))
+        # Most lines are the same after a key or a write, and styling one costs far more than wording it.
+        key = (content.plain, tuple(content.spans))
+        if (strip := self._strips.get(key)) is None:
+            strips = Visual.to_strips(self, content, width, 1, self.visual_style)
+            strip = self._strips[key] = strips[0] if strips else Strip.blank(width)
+        return strip
+
+    def _forget_strips(self, _: object) -> None:
+        self._strips.clear()
+        self.refresh()
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, self._forget_strips)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        if self.styles.background != self._painted_on:
+            self._painted_on = self.styles.background
+            self._strips.clear()
 
     def _line(self, y: int, width: int) -> Content:
         if y < self.HEADER_LINES:
@@ -280,8 +313,9 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         await self.move_to(self.total - 1)
 
     def unmark(self) -> None:
-        self.marks.clear()
-        self._redraw()
+        if self.marks:
+            self.marks.clear()
+            self._redraw()
 
 
 class MarkableRows(Rows):
