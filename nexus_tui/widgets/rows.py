@@ -117,11 +117,11 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
 
             start, page = around(cursor)
             if wanted is not None and all(item[self.key] != wanted for item in page["items"]):
-                index = self.locate(ctx, wanted)
-                if index is None and page["total"] > total:
-                    index = cursor + page["total"] - total
-                if index is not None:
-                    moved = around(index)
+                place = self.locate(ctx, wanted)
+                if place is None and page["total"] > total:
+                    place = cursor + page["total"] - total
+                if place is not None:
+                    moved = around(place)
                     if any(item[self.key] == wanted for item in moved[1]["items"]):
                         return moved
             return around(max(0, page["total"] - 1)) if cursor >= page["total"] and start else (start, page)

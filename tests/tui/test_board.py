@@ -83,7 +83,7 @@ async def test_the_filter_counts_inverts_and_survives_a_visit_to_another_screen(
         await user.press("[", "[")
         await user.sees("2 of 3")
         await user.press("escape", "escape", "/", *"zzz")
-        await user.sees("No matches among 3")
+        await user.sees("No matches", "0 of 3")
 
 
 async def test_now_next_later_shows_holders_and_refuses_to_make_a_blocked_task_next(ctx):

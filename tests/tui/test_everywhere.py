@@ -77,11 +77,11 @@ async def test_a_theme_is_chosen_remembered_and_reloaded_and_a_broken_one_spares
         assert {"dark", "light", "high-contrast"} < set(user.app.theme_names)
         await user.press("ctrl+p", *"theme sea", "enter")
         assert user.app.focused.styles.border_top[1].hex == "#008080"
-        configure(ctx, "themes/Sea Glass.toml", 'primary = "#ff0000"')
+        configure(ctx, "themes/Sea Glass.toml", 'primary = "#800000"')
         configure(ctx, "themes/broken.toml", "wat = 1")
         await user.sees("wat is not one of")
         await user.press("escape")
-        assert user.app.focused.styles.border_top[1].hex == "#FF0000"
+        assert user.app.focused.styles.border_top[1].hex == "#800000"
     assert "# mine" in config.read_text(encoding="utf-8")
     async with cockpit() as user:
         assert user.app.theme == "sea-glass"
