@@ -75,7 +75,9 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__(id=id, classes="panel" if title else "")
         self.title, self.source, self.draw, self.empty, self.key, self.help = title, source, draw, empty, key, help
         self.pitch, self._gap, self.slow = lines + gap, gap, slow
-        self.cursor = self.total = self.unfiltered = 0
+        self.cursor: int = 0
+        self.total: int = 0
+        self.unfiltered: int = 0
         self.marks: dict[Any, Record] = {}
         self.follows = False
         """Keep the cursor on the first row while it is there, as a live tail does."""
@@ -147,7 +149,8 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         if select is None and before and not (self.follows and self.cursor == 0):
             select = before[self.key]
         self._start, self._window, self._loaded, self._problem = start, page["items"], True, ""
-        self.total, self.unfiltered = page["total"], page.get("unfiltered", page["total"])
+        self.total = page["total"]
+        self.unfiltered = page.get("unfiltered", self.total)
         places: dict[Any, int] = {item[self.key]: index for index, item in enumerate(self._window, start)}
         self.cursor = places[select] if select in places else max(0, min(self.cursor, self.total - 1))
         self.virtual_size = Size(0, max(0, self.total * self.pitch - self._gap) + self.HEADER_LINES)

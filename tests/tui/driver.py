@@ -33,7 +33,7 @@ class Driver:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def sees(self, *wanted):
-        for _ in range(400):
+        for _ in range(200):
             if all(text in self.text for text in wanted):
                 return
             await asyncio.sleep(0.05)

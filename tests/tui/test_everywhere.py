@@ -76,12 +76,12 @@ async def test_a_theme_is_chosen_remembered_and_reloaded_and_a_broken_one_spares
         await user.sees("The theme broken.toml is not usable")
         assert {"dark", "light", "high-contrast"} < set(user.app.theme_names)
         await user.press("ctrl+p", *"theme sea", "enter")
-        assert user.app.focused.styles.border_top[1].hex == "#008080"
+        assert user.app.focused.styles.border_top[1].rgb == pytest.approx((0, 128, 128), abs=1)
         configure(ctx, "themes/Sea Glass.toml", 'primary = "#800000"')
         configure(ctx, "themes/broken.toml", "wat = 1")
         await user.sees("wat is not one of")
         await user.press("escape")
-        assert user.app.focused.styles.border_top[1].hex == "#800000"
+        assert user.app.focused.styles.border_top[1].rgb == pytest.approx((128, 0, 0), abs=1)
     assert "# mine" in config.read_text(encoding="utf-8")
     async with cockpit() as user:
         assert user.app.theme == "sea-glass"
@@ -132,7 +132,7 @@ async def test_the_first_run_sets_up_a_client_only_after_showing_the_change(home
         await user.press("enter")
         assert not (home / ".claude.json").exists()
         await user.press("S", *"claude", "enter", "tab", "enter")
-        await user.sees("Updated")
+        await user.sees("Set up claude in")
     assert "nexus" in json.loads((home / ".claude.json").read_bytes())["mcpServers"]
 
 

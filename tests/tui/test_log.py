@@ -56,6 +56,9 @@ async def test_following_pauses_off_the_top_row_and_counts_what_arrives(ctx):
         await user.sees("old 0.")
         await user.press("g")
         await user.sees("new 199.", "following")
+        user.app.focused.scroll_to(y=150, animate=False)
+        await user.sees("paused", "new 49.")
+        assert user.selected["message"] == "new 49."
 
 
 async def test_an_hour_a_type_and_a_time_are_chosen_by_keys(ctx, clock):
