@@ -39,14 +39,18 @@ _SHAPES = (
     (("curl",), _CURL_LOGIN),
 )
 _LABEL_HINTS = ("key", "secret", "token", "credential", "pass", "_pwd")
+_HINTS = (*(hint for hints, _ in _SHAPES for hint in hints), *_LABEL_HINTS)
 
 
 def mask(text: str) -> str:
     lowered = text.lower()
+    present = set(filter(lowered.__contains__, _HINTS)) if text else None
+    if not present:
+        return text
     for hints, pattern in _SHAPES:
-        if any(hint in lowered for hint in hints):
+        if not present.isdisjoint(hints):
             text = re.sub(pattern, lambda found: found.groupdict().get("keep", "") + MASK, text)
-    return _mask_labelled(text) if any(hint in lowered for hint in _LABEL_HINTS) else text
+    return text if present.isdisjoint(_LABEL_HINTS) else _mask_labelled(text)
 
 
 def mask_value(key: str, value: str) -> str:

@@ -7,7 +7,7 @@ _VISIBLE = {**dict.fromkeys(_CONTROLS, "\ufffd"), ord("\r"): ""}
 
 def printable(text: str) -> str:
     """The text with nothing left in it that a terminal would obey."""
-    return text.translate(_VISIBLE)
+    return text if text.replace("\n", " ").isprintable() else text.translate(_VISIBLE)
 
 
 def size(text: str) -> int:
@@ -23,7 +23,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    return clip(printable(" ".join(text[: limit * 8].split())), limit)
+    return clip(printable(" ".join(text[: limit * 8].split())), limit) if text else ""
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -8,7 +8,6 @@ from nexus_core.store import text_index
 from nexus_core.store.kinds import DECISION, LINK, Record
 from nexus_core.work import links
 
-AUTOMATIC = links.AUTOMATIC
 LIVE = "r.lifecycle NOT IN ('deprecated', 'reference')"
 MOST = 3
 _CANDIDATES = 24

@@ -56,7 +56,7 @@ def _store(ctx: Context) -> Result:
     except NexusError as error:
         return _check("store", "failed", error.message, error.next_step)
     if faults:
-        fix = "Move it aside, with its -wal and -shm files, and restore a copy from backups/."
+        fix = "Run `nexus restore` to bring back a backup. The damaged store is kept."
         return _check("store", "failed", f"{ctx.db.path} is damaged: {one_line('; '.join(faults), 300)}", fix)
     return _check("store", "ok", f"{ctx.db.path} is sound and writable ({size / 2**20:.1f} MB).")
 

@@ -13,7 +13,7 @@ from nexus_core.store import migrate
 Params = Mapping[str, Any]
 
 DEFAULT_WAIT = 30.0
-_RESTORE = "Nexus left it untouched. Move it aside, with its -wal and -shm files, and restore a copy from backups/."
+_RESTORE = "Nexus left it untouched. Run `nexus restore` to bring back a backup, or move the file aside to start anew."
 
 
 class Database:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from nexus_core.errors import Invalid
-from nexus_core.knowledge.graph_links import AUTOMATIC
 from nexus_core.store.fields import shown
 from nexus_core.store.kinds import (
     ACTIVITY,
@@ -27,6 +26,7 @@ from nexus_core.transfer import board, cartographer_fuel, claude_memory, sources
 from nexus_core.transfer.cartographer_projects import Names
 from nexus_core.transfer.job import Item, Job, naming
 from nexus_core.transfer.sources import number, text, texts, time
+from nexus_core.work.links import AUTOMATIC
 
 _OPEN_SESSIONS = 10
 """Cartographer cannot clear a blocker. It stops showing one after this many sessions."""

@@ -30,7 +30,8 @@ def identify(ctx: Context) -> Context:
     """
     client = ctx.actor.partition(":")[0]
     if sessions.of_agent(ctx, ctx.records.actor):
-        return ctx.derive(actor=sessions.current_actor(ctx))
+        actor = sessions.current_actor(ctx)
+        return ctx if actor == ctx.actor else ctx.derive(actor=actor)
     if client in ("gemini", "cursor", "vscode"):
         where = f"{sessions.LIVE} AND r.agent LIKE :client AND r.worktree = :worktree AND r.process = :process"
         owner = process.of_client(client) if client == "gemini" else ""

@@ -41,7 +41,7 @@ def ensure(ctx: Context, project: str | None = None) -> Record:
         if found := _named(ctx, name):
             return found
         # Naming the repository that the caller is in must not create a twin of it.
-        if _identified(ctx, ctx.place) or _fold(name) != _fold(next(_names(ctx.place))):
+        if _identified(ctx, ctx.place) or fold(name) != fold(next(_names(ctx.place))):
             return _create(ctx, name)
         place = ctx.place
     known = _identities(place)
@@ -113,18 +113,18 @@ def _names(place: Place) -> Iterator[str]:
     yield from (f"{name}-{number}" for number in count(2))
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def _named(ctx: Context, name: str) -> Record | None:
-    folded = PROJECT.fields["folded_name"].clean("project", _fold(name))
+    folded = PROJECT.fields["folded_name"].clean("project", fold(name))
     return ctx.records.first(PROJECT, "r.folded_name = :name", {"name": folded})
 
 
 def _create(ctx: Context, name: str) -> Record:
     ctx.records.event.notices.append("new project")
-    return ctx.records.insert(PROJECT, None, name=name, folded_name=_fold(name))
+    return ctx.records.insert(PROJECT, None, name=name, folded_name=fold(name))
 
 
 @operation("nexus_list_projects", "read", toolset="spine")
@@ -146,7 +146,7 @@ def rename_project(ctx: Context, *, name: str, project: str | None = None) -> Re
         raise Invalid(f"name cannot be {shown(name)}.", "Choose one that is neither * nor a path.")
     if (other := _named(ctx, name)) and other["id"] != found["id"]:
         raise Conflict(f"name: there is already a project {shown(other['name'])}.", "Merge them, or choose another.")
-    renamed = ctx.records.update(found, name=name, folded_name=_fold(name))
+    renamed = ctx.records.update(found, name=name, folded_name=fold(name))
     ctx.records.event.describe(f"Renamed project {found['name']} to {renamed['name']}", renamed)
     return renamed
 

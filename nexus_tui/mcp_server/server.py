@@ -3,8 +3,10 @@
 import os
 import secrets
 import threading
+import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import anyio
@@ -14,6 +16,7 @@ from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from nexus_core.adapters.git import Place
 from nexus_core.errors import NexusError
 from nexus_core.runtime import catalog, dispatch, failures, toolsets
 from nexus_core.runtime.context import Context
@@ -70,6 +73,7 @@ class Tools:
         """The result's text, and any tools that it has loaded. Each worker thread keeps one connection."""
         ctx = Context(actor=actor, cwd=cwd or None, toolsets=self._enabled, db=getattr(self._threads, "db", None))
         self._threads.db = ctx.db
+        ctx.place = _recent_place(ctx.cwd, int(time.monotonic()))
         ctx = arrivals.identify(ctx)
         claims.keep_alive(ctx)
         result = dispatch.call(ctx, params.name, params.arguments)
@@ -104,6 +108,12 @@ class Tools:
         self._root = None
 
 
+@lru_cache(maxsize=1)
+def _recent_place(folder: str, second: int) -> Place:
+    """Finding the repository is a fifth of a call's time, so the calls of one second share the answer."""
+    return Place(folder)
+
+
 def _tool(entry: catalog.Entry) -> types.Tool:
     effects = set(entry["effects"])
     hints: dict[str, Any] = {"open_world_hint": bool(effects & {"network", "exec"})}
@@ -129,5 +139,7 @@ def build(enabled: Iterable[str]) -> Server[Any]:
     server = Server(
         "nexus", version=__version__, instructions=INSTRUCTIONS, on_list_tools=tools.list, on_call_tool=tools.call
     )
+    # The only default is OpenTelemetry tracing, and Nexus has no telemetry.
+    server.middleware.clear()
     server.add_notification_handler("notifications/roots/list_changed", types.NotificationParams, tools.forget_roots)
     return server
