@@ -1,6 +1,5 @@
 """A Nexus export. Records are matched by UUID, and every pointer follows its record to its id here."""
 
-import unicodedata
 from functools import cached_property
 
 from nexus_core.errors import Invalid
@@ -10,6 +9,7 @@ from nexus_core.store.kinds import HANDOVER, KINDS, PROJECT, Kind, Record
 from nexus_core.transfer import engine, ledger, nexus_history, rows
 from nexus_core.transfer.export_file import ExportFile
 from nexus_core.transfer.job import Job, naming
+from nexus_core.work import projects
 
 _IDENTITY = ("id", "uuid", "author", "created_at", "updated_at")
 
@@ -141,12 +141,12 @@ class Merge:
 
     def _free_name(self, name: str) -> Record:
         free, number = name, 1
-        while self.ctx.records.count(PROJECT, "folded_name = :name", {"name": _fold(free)}):
+        while self.ctx.records.count(PROJECT, "folded_name = :name", {"name": projects.fold(free)}):
             number += 1
             free = f"{name[:190]}-{number}"
         if free != name:
             self.job.note(f"project {name}", f"another repository has that name here, so it is {free}")
-        return {"name": free, "folded_name": _fold(free)}
+        return {"name": free, "folded_name": projects.fold(free)}
 
     @cached_property
     def _deleted(self) -> set[str]:
@@ -241,7 +241,3 @@ class Merge:
 
 def _kind(ref: str) -> Kind:
     return KINDS[ref.partition(":")[0]]
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip().casefold())

@@ -105,7 +105,7 @@ def runway(
     if file:
         run(calendar.calendar_file_runway, as_json)(path=file, buffer_minutes=buffer, hours=hours, client=client)
     else:
-        events = [{"start": start, "title": "Your event"} for start in at] if at else None
+        events = [calendar.CalendarEvent(start=start, title="Your event") for start in at] if at else None
         run(calendar.calendar_runway, as_json)(events=events, buffer_minutes=buffer, hours=hours, client=client)
 
 

@@ -2,12 +2,15 @@
 
 import json
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, ParamSpec
 
 import typer
 
 from nexus_core.errors import NexusError
+from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Operation, Result
 from nexus_core.text import printable
@@ -19,12 +22,33 @@ def run(operation: Operation[P], as_json: bool, *, empty: str = "") -> Callable[
     """`run(create_task, as_json)(title=...)`. `empty` is what to say if the result is a list with nothing in it."""
 
     def call(*args: P.args, **kwargs: P.kwargs) -> Result:
-        with Context() as ctx:
+        with Context() as ctx, showing_progress():
             result = operation(ctx, *args, **kwargs)
         show(operation, result, as_json, empty=empty)
         return result
 
     return call
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """One line on stderr, once the work has proved slow: redrawn in a terminal, and repeated rarely in a log."""
+    terminal = sys.stderr.isatty()
+    due, drawn = time.monotonic() + (0.5 if terminal else 5), 0
+
+    def tell(stage: str, done: int, total: int) -> None:
+        nonlocal due, drawn
+        if time.monotonic() >= due:
+            due = time.monotonic() + (0.1 if terminal else 5)
+            line = f"{stage}: {100 * done // total}%. Ctrl+C cancels." if total else f"{stage}. Ctrl+C cancels."
+            drawn = max(drawn, len(line)) * terminal
+            print(line.ljust(drawn), end="\r" if terminal else "\n", file=sys.stderr, flush=True)
+
+    try:
+        with progress.watching(tell):
+            yield
+    finally:
+        print(" " * drawn, end="\r" * bool(drawn), file=sys.stderr, flush=True)
 
 
 def show(operation: Operation[Any], result: Result, as_json: bool, *, empty: str = "") -> None:

@@ -1,21 +1,19 @@
 """`nexus spend`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date, timedelta
 from typing import Annotated
 
 import typer
 
 from nexus_core.insight import spend as core
-from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import Record
 from nexus_core.text import printable
 from nexus_tui.commands import options as opt
 from nexus_tui.commands import output
+from nexus_tui.commands.output import showing_progress
 from nexus_tui.commands.registry import command
 
 _PLOTTED_DAYS = 30
@@ -37,7 +35,7 @@ def spend(
 
     Example: `nexus spend --by model --since 7d`
     """
-    with Context() as ctx, _showing_progress():
+    with Context() as ctx, showing_progress():
         report = core.spend(
             ctx, by=by, client=client, project=project, since=since, until=until, limit=limit, offset=offset
         )
@@ -50,23 +48,6 @@ def spend(
         _print_table(report)
     else:
         output.show(core.spend, report, as_json)
-
-
-@contextmanager
-def _showing_progress() -> Iterator[None]:
-    """One line that rewrites itself. Most scans are over before Rich's bar would have loaded."""
-
-    def show(stage: str, done: int, total: int) -> None:
-        print(f"\r{f'{stage}: {100 * done // max(total, 1)}%':<20}", end="", file=sys.stderr, flush=True)
-
-    if not sys.stderr.isatty():
-        yield
-        return
-    try:
-        with progress.watching(show):
-            yield
-    finally:
-        print(f"\r{'':<20}\r", end="", file=sys.stderr, flush=True)
 
 
 def _plot(items: list[Record]) -> str:

@@ -1,39 +1,15 @@
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
-from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.text import printable
 from nexus_core.transfer import backups, imports
 from nexus_core.transfer import export as exporting
 from nexus_tui.commands import options as opt
-from nexus_tui.commands.output import run
+from nexus_tui.commands.output import run, showing_progress
 from nexus_tui.commands.registry import command
-
-_QUIET_SECONDS = 1.0
-
-
-@contextmanager
-def _showing_progress() -> Iterator[None]:
-    """One line on stderr, once the work has proved slow: redrawn in a terminal, and repeated rarely in a log."""
-    terminal = sys.stderr.isatty()
-    due = time.monotonic() + _QUIET_SECONDS * (1 if terminal else 5)
-
-    def show(stage: str, done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + (0.1 if terminal else 5)
-            line = f"{stage}: {done:,} of {total:,}"
-            # The cursor goes back to the start, so that whatever is printed next replaces the line.
-            print(f"{line}. Ctrl-C cancels.\x1b[K\r" if terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
-
-    with progress.watching(show):
-        yield
 
 
 @command("Records", "import")
@@ -52,8 +28,7 @@ def import_(
 
     Example: `nexus import adr docs/adr --dry-run`
     """
-    with _showing_progress():
-        run(imports.import_source, as_json)(kind=kind, path=path, project=project, dry_run=dry_run, force=force)
+    run(imports.import_source, as_json)(kind=kind, path=path, project=project, dry_run=dry_run, force=force)
 
 
 @command("Records")
@@ -71,7 +46,7 @@ def export(
 
     Example: `nexus export all.json`, or `nexus export notes.md --project .`
     """
-    with _showing_progress():
+    with showing_progress():
         if path != "-":
             run(exporting.export, as_json)(path=path, format=format, project=project, overwrite=force)
             return
@@ -108,5 +83,4 @@ def restore(
     with Context() as ctx:
         source = backups.locate(ctx, name)
     opt.confirm(f"Replace the store and the library with {printable(source.name)}?", yes)
-    with _showing_progress():
-        run(backups.restore, as_json)(backup=str(source), confirm=True)
+    run(backups.restore, as_json)(backup=str(source), confirm=True)
