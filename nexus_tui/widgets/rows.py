@@ -150,7 +150,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             select = before[self.key]
         self._start, self._window, self._loaded, self._problem = start, page["items"], True, ""
         self.total = page["total"]
-        self.unfiltered = page.get("unfiltered", self.total)
+        self.unfiltered = int(page.get("unfiltered") or self.total)
         places: dict[Any, int] = {item[self.key]: index for index, item in enumerate(self._window, start)}
         self.cursor = places[select] if select in places else max(0, min(self.cursor, self.total - 1))
         self.virtual_size = Size(0, max(0, self.total * self.pitch - self._gap) + self.HEADER_LINES)
