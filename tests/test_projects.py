@@ -88,6 +88,7 @@ def test_renaming_keeps_the_repository_and_merging_can_be_undone(ctx, repo, tmp_
     other = ctx.derive(cwd=str(make_repo(tmp_path / "old")))
     for caller in (ctx, other):
         call(caller, "nexus_update_handover", content="walnut")
+        call(caller, "mem_store", key="port", value="6100")
     with pytest.raises(Conflict):
         call(ctx, "nexus_rename_project", name="OLD")
     call(ctx, "nexus_rename_project", name="grove")

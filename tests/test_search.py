@@ -50,7 +50,7 @@ def test_each_query_finds_exactly_its_note(ctx):
         12: ["캐시"],
         13: ["da lat", "CAFE", "Lạt", "cafe\u0301"],
         14: ["strasse"],
-        15: ["getUserName", "get_user_name", "GETUSERNAME", "user"],
+        15: ["getUserName", "get_user_name", "GETUSERNAME", "user", "getUserNa"],
         16: ["parseHTTPHeader", "header"],
         17: ["=>", "✅"],
         18: ['"'],

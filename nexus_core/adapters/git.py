@@ -7,7 +7,7 @@ import os
 import re
 import time
 
-from nexus_core.adapters import paths
+from nexus_core.adapters import paths, spawn
 
 TIMEOUT = 2.0
 
@@ -18,12 +18,12 @@ class Place:
     def __init__(self, folder: str, *, deadline: float | None = None) -> None:
         self._deadline = deadline
         self.folder = self.worktree = self.root = folder
-        self.remote = self._git_dir = ""
+        self.remote = self._git_dir = self._common = ""
         current = folder
         while os.path.isabs(current):
             if git_dir := _git_dir(current):
                 common = paths.canonical(_read(os.path.join(git_dir, "commondir")) or ".", git_dir)
-                self.worktree, self._git_dir = current, git_dir
+                self.worktree, self._git_dir, self._common = current, git_dir, common
                 self.root = current if common == git_dir else common.removesuffix("/.git")
                 self.remote = _remote(_read(os.path.join(common, "config")))
                 break
@@ -44,19 +44,16 @@ class Place:
         """What git prints, or None if it is missing, fails or is too slow. It never takes the index lock."""
         if not self.in_git:
             return None
-        import subprocess
-
         if self._deadline is not None:
             timeout = min(timeout, max(self._deadline - time.monotonic(), 0.2))
         command = ["git", "--no-optional-locks", "-c", "core.quotePath=false", "-C", self.worktree, *arguments]
-        try:
-            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=True)
-        except (OSError, subprocess.SubprocessError):
-            return None
-        return done.stdout.decode(errors="replace")
+        output = spawn.output(command, timeout)
+        return None if output is None else output.decode(errors="replace")
 
     def head(self) -> str:
-        return (self.run("rev-parse", "--verify", "--quiet", "HEAD") or "").strip()
+        """The commit that is checked out. Git itself is asked only when the branch has no file of its own."""
+        loose = _read(os.path.join(self._common, "refs", "heads", self.branch)) if self.branch else ""
+        return loose if loose.isalnum() else (self.run("rev-parse", "--verify", "--quiet", "HEAD") or "").strip()
 
     def status(self) -> tuple[str, list[str]] | None:
         """The commit that is checked out, and the files that differ from it, untracked ones included."""

@@ -9,7 +9,7 @@ from functools import cache
 
 from nexus_core.adapters.embedder import Api, Embedder, Local, Refused
 from nexus_core.errors import Busy, Invalid, NexusError
-from nexus_core.runtime import failures
+from nexus_core.runtime import failures, progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.database import Database
@@ -141,8 +141,9 @@ def index(ctx: Context, *, off: bool = False) -> Result:
             for table in ("vector_model", "vectors", "vector_queue"):
                 ctx.db.rows(f"DELETE FROM {table}")
     else:
-        for _ in build(ctx):
-            pass
+        progress.tell("Getting the model", 0, 0)
+        for done, total in build(ctx):
+            progress.tell("Embedding", done, total)
     return status(ctx)
 
 

@@ -58,7 +58,7 @@ def store(
         **{name: Text(required=True).clean(name, text) for name, text in parts.items()},
         content=lesson.strip(),
         tags=[*(tags or ()), *([] if success is None else [_VERDICTS[success]])],
-        files=memories.from_root(ctx, files),
+        files=files,
     )
     if success is not None:
         # The same episode may have been stored before with the other verdict.

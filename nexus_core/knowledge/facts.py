@@ -40,8 +40,8 @@ def store(
         metadata: Any JSON to keep with it.
         files: Paths that it is about.
     """
-    found, paths = projects.ensure(ctx, project), memories.from_root(ctx, files)
-    return _with_metadata(memories.remember(ctx, found, content=content, tags=tags, data=metadata, files=paths))
+    found = projects.ensure(ctx, project)
+    return _with_metadata(memories.remember(ctx, found, content=content, tags=tags, data=metadata, files=files))
 
 
 @operation("memory_semantic_search", "read", toolset="memory", text=_text, atomic=False)

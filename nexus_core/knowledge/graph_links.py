@@ -54,7 +54,7 @@ def _candidates(ctx: Context, decision: Record, ours: gist.Gist) -> list[Record]
     """
     keys = sorted(gist.telling(ours), key=lambda meaning: (-len(ours[meaning]), meaning))[:_KEY_WORDS]
     terms = ["(" + " OR ".join(f'"{word}"' for word in gist.spellings(ours, key)) + ")" for key in keys]
-    high = text_index._rowid(decision)
+    high = text_index.rowid_of(decision)
     bounds = {"zero": high - decision["id"], "low": high - min(decision["id"], _RECENT), "high": high}
     ids: list[int] = []
     for size in (3, 2):

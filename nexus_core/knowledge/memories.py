@@ -3,12 +3,11 @@
 import re
 from typing import Any
 
-from nexus_core.adapters import paths
 from nexus_core.errors import Invalid
 from nexus_core.knowledge import anchors
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import Texts, Time
+from nexus_core.store.fields import Time
 from nexus_core.store.kinds import Record
 from nexus_core.store.kinds.anchors import entry
 from nexus_core.store.kinds.memory import MEMORY
@@ -74,14 +73,6 @@ def without_briefs(content: str) -> str:
     if briefs and not any(character.isalnum() for character in rest):
         raise Invalid("content is a Nexus brief, and all of that is stored already.", "Store only what is new.")
     return rest.strip() if briefs else content
-
-
-def from_root(ctx: Context, files: list[str] | None) -> list[str] | None:
-    """Paths as a caller gave them, relative to the root of its worktree."""
-    if files is None:
-        return None
-    names = Texts().clean("files", files)
-    return [paths.relative(paths.canonical(name, ctx.cwd), ctx.place.worktree) for name in names]
 
 
 def _twin(ctx: Context, project: Record, fields: Record) -> Record | None:

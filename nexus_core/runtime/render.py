@@ -63,7 +63,13 @@ def detail(record: Record) -> str:
     for name in (*kind.fields, *(name for name in kind.derived if isinstance(record[name], list))):
         value = record[name]
         shown_above = name in ("status", "lifecycle", "priority", "tags") or value == one_line(title)
-        if value in (None, "", [], {}) or shown_above or name in _BOOKKEEPING or name in kind.volatile:
+        if (
+            value is False
+            or value in (None, "", [], {})
+            or shown_above
+            or name in _BOOKKEEPING
+            or name in kind.volatile
+        ):
             continue
         if isinstance(value, list) and isinstance(value[0], str):
             lines += [f"{name}:", *(f"- {item}" for item in value)]

@@ -5,6 +5,7 @@ seeks to directly, and a match says which record it is without a join.
 """
 
 import json
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ Match = tuple[Kind, int, str]
 """A kind, an id, and how the record matched: `all` terms, `some`, a `prefix`, or `literal` symbols."""
 
 
-def _rowid(record: Record) -> int:
+def rowid_of(record: Record) -> int:
     project = record["project_id" if "project_id" in record else "id"]
     return project << _PROJECT_SHIFT | KINDS[record["kind"]].code << _ID_BITS | record["id"]
 
@@ -38,12 +39,12 @@ def add(db: Database, record: Record) -> None:
     if any(found := texts(record)):
         db.rows(
             "INSERT INTO text_index (rowid, title, body) VALUES (:rowid, :title, :body)",
-            {"rowid": _rowid(record), "title": index_terms(found[0]), "body": index_terms("\n".join(found[1:]))},
+            {"rowid": rowid_of(record), "title": index_terms(found[0]), "body": index_terms("\n".join(found[1:]))},
         )
 
 
 def remove(db: Database, record: Record) -> None:
-    db.rows("DELETE FROM text_index WHERE rowid = :rowid", {"rowid": _rowid(record)})
+    db.rows("DELETE FROM text_index WHERE rowid = :rowid", {"rowid": rowid_of(record)})
 
 
 def search(
@@ -61,8 +62,8 @@ def search(
     tiers = {"all": " AND ".join(terms), "some": " OR ".join(terms)} if len(terms) > 1 else {"all": terms[0]}
     total = count(" OR ".join(terms))
     # Nothing matches whole words, so the last one may be only half typed.
-    if not total and len(terms[-1]) > 4 and " " not in terms[-1]:
-        tiers = {"prefix": terms[-1] + "*"}
+    if not total and (word := re.search(r'"\w{3,}"(?=\)?$)', terms[-1])):
+        tiers = {"prefix": word[0] + "*"}
         total = count(tiers["prefix"])
     found: dict[int, str] = {}
     for how, expression in tiers.items():
@@ -74,9 +75,8 @@ def search(
             ):
                 found.setdefault(rowid, how)
     by_code = {kind.code: kind for kind in kinds}
-    return [(by_code[(rowid >> _ID_BITS) % 2**_KIND_BITS], rowid % 2**_ID_BITS, how) for rowid, how in found.items()][
-        :limit
-    ], total
+    best = list(found.items())[:limit]
+    return [(by_code[(rowid >> _ID_BITS) % 2**_KIND_BITS], rowid % 2**_ID_BITS, how) for rowid, how in best], total
 
 
 def holders(db: Database, term: str, project_id: int | None, kind: Kind) -> set[int]:

@@ -15,6 +15,8 @@ from nexus_core.store.fields import NAME_LIMIT, shown
 from nexus_core.store.kinds import HANDOVER, KINDS, PROJECT, Record
 
 ALL = "*"
+_ONE_PER_PROJECT = {"handover": "worktree", "memory": "key"}
+"""Where two projects that are merged both have one, both are kept, and the one that moves is labelled."""
 
 
 def find(ctx: Context, project: str | None = None) -> Record | None:
@@ -160,10 +162,14 @@ def merge_projects(ctx: Context, *, source: str, into: str) -> Result:
     for kind in (kind for kind in KINDS.values() if kind.scoped):
         for record in ctx.records.select(kind, "r.project_id = :id", {"id": old["id"]}, order="r.id"):
             changes: Record = {"project_id": new["id"]}
-            # A worktree has one card. If both projects have one for it, both are kept, under different labels.
-            twin = {"id": new["id"], "worktree": record.get("worktree")}
-            if kind is HANDOVER and ctx.records.count(kind, "project_id = :id AND worktree = :worktree", twin):
-                changes["worktree"] = f"{record['worktree']} ({old['name']})".strip()
+            name = _ONE_PER_PROJECT.get(kind.name)
+            twin = f"project_id = :id AND {name} = :value"
+            if (
+                name
+                and (record[name] or kind is HANDOVER)
+                and ctx.records.count(kind, twin, new | {"value": record[name]})
+            ):
+                changes[name] = f"{record[name]} ({old['name']})".strip()
             ctx.records.overwrite(record, changes)
     ctx.records.delete(old)
     identities = [*new["identities"], *old["identities"]]

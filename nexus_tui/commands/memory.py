@@ -200,20 +200,9 @@ def index(
 
     Example: `nexus index`. Ctrl+C stops it, and the next run goes on from there.
     """
-    if off:
-        run(embeddings.index, as_json)(off=True)
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    with Context() as ctx:
-        try:
-            with bar:
-                job = bar.add_task("Getting the model", total=None)
-                for done, total in embeddings.build(ctx):
-                    bar.update(job, description="Embedding", completed=done, total=total)
-        except KeyboardInterrupt:
-            raise NexusError("Indexing was stopped.", "Run `nexus index` again to go on from there.") from None
-        show(embeddings.index, embeddings.status(ctx), as_json)
+    if not off and sys.stderr.isatty():
+        print("Getting the model…", file=sys.stderr)
+    try:
+        run(embeddings.index, as_json)(off=off)
+    except KeyboardInterrupt:
+        raise NexusError("Indexing was stopped.", "Run `nexus index` again to go on from there.") from None

@@ -8,6 +8,7 @@ import anyio
 from mcp.server import NotificationOptions
 from mcp.server.stdio import stdio_server
 
+from nexus_core.knowledge import embeddings
 from nexus_tui.mcp_server.server import build
 
 
@@ -21,4 +22,5 @@ def serve(toolsets: Iterable[str]) -> None:
     # Clients stop a server with SIGINT, and the thread that reads stdin would keep it alive. Every
     # acknowledged write is already committed, so there is nothing to wait for.
     signal.signal(signal.SIGINT, lambda *_: os._exit(0))
-    anyio.run(run)
+    with embeddings.keeping_up():
+        anyio.run(run)
