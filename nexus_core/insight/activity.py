@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from nexus_core import clock
 from nexus_core.errors import Invalid
@@ -47,13 +48,10 @@ def activity_by_hour(ctx: Context, *, project: str | None = None, hours: int = 2
     this_hour = ctx.clock().astimezone().replace(minute=0, second=0, microsecond=0)
     edges = [clock.stamp(this_hour + timedelta(hours=step)) for step in range(1 - hours, 2)]
     where, params = projects.scope(ctx, project)
-    rows = ctx.db.rows(
-        "SELECT (strftime('%s', substr(r.at, 1, 19)) - strftime('%s', :start)) / 3600 AS hour, count(*) FROM events r"
-        f" WHERE {where} AND r.at >= :start AND r.at < :end GROUP BY hour",
-        params | {"start": edges[0], "end": edges[-1]},
-    )
-    counts = {row["hour"]: row[1] for row in rows}
-    items = [{"since": edges[hour], "until": edges[hour + 1], "count": counts.get(hour, 0)} for hour in range(hours)]
+    # Left to itself, SQLite would walk the project's whole log for each hour.
+    sql = f"SELECT count(*) FROM events r INDEXED BY events_time WHERE {where} AND r.at >= :since AND r.at < :until"
+    spans = [{"since": since, "until": until} for since, until in pairwise(edges)]
+    items = [span | {"count": ctx.db.value(sql, params | span)} for span in spans]
     return {"items": items, "total": hours}
 
 

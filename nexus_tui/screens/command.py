@@ -13,6 +13,7 @@ from nexus_tui.widgets import cells, record
 from nexus_tui.widgets.board import Board
 from nexus_tui.widgets.cells import HEADING, MUTED
 from nexus_tui.widgets.crew import Agents, Blockers, Decisions
+from nexus_tui.widgets.fuel_strip import FuelStrip
 from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.rows import Rows
 
@@ -45,6 +46,8 @@ class CommandScreen(Page):
         self.board, self.blockers = Board(self), Blockers(self)
         self.detail = Pane("Detail", help="The selected record, with its notes, links and history.", id="detail")
         self._subject: Rows = self.board.lane
+        self.fuel = FuelStrip()
+        yield self.fuel
         with Horizontal():
             yield Vertical(self.board, self.detail, id="work")
             yield Vertical(Agents(self), self.blockers, Decisions(self), id="side")
@@ -65,6 +68,7 @@ class CommandScreen(Page):
         known = await self.app.store.run(lambda ctx: projects.list_projects(ctx, limit=0)["total"])
         self.set_class(not known, "-first-run")
         await self._describe()
+        self.call_after_refresh(self.spawn, self.fuel.reload, "fuel")
 
     def highlighted(self, rows: Rows) -> None:
         if rows is self.focused:

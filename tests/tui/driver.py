@@ -12,10 +12,11 @@ from nexus_tui.app import Cockpit
 
 
 async def settle(pilot):
-    await pilot.pause(0.01)
-    while pilot.app.busy:
+    """Some loading starts only after a paint, so the cockpit has to be found idle twice running."""
+    idle = 0
+    while idle < 2:
         await pilot.pause(0.01)
-    await pilot.pause(0.01)
+        idle = 0 if pilot.app.busy else idle + 1
 
 
 class Driver:

@@ -1,3 +1,4 @@
+from nexus_core.insight import fuel_readings
 from nexus_core.work import bulk
 from nexus_core.work.claims import claim_task
 from nexus_core.work.tasks import create_task, list_tasks, update_task
@@ -112,7 +113,7 @@ async def test_a_failed_save_keeps_the_draft_and_escape_asks_before_discarding_i
 async def test_a_card_is_dragged_to_another_lane_and_within_one(ctx):
     add(ctx, "a", "b", "c")
     async with cockpit() as user:
-        for start, end in (((5, 2), (55, 9)), ((5, 2), (5, 6))):
+        for start, end in (((5, 3), (55, 9)), ((5, 3), (5, 7))):
             await user.pilot.mouse_down(offset=start)
             await user.pilot.mouse_up(offset=end)
             await settle(user.pilot)
@@ -129,3 +130,13 @@ async def test_the_detail_pane_follows_the_card_with_notes_decisions_and_history
     async with cockpit() as user:
         await user.press("j", "a", *"wire first", "enter")
         await user.sees("Notes", "you wire first", "Implements decision:1 Espalier the pears", "History")
+
+
+async def test_the_first_screen_says_how_much_fuel_is_left_as_readings_arrive(ctx):
+    async with cockpit((80, 24)) as user:
+        await user.sees("Fuel left  claude unknown │ codex unknown")
+        fuel_readings.add(ctx, client="claude", window="session", left_percent=12.7)
+        await user.sees("claude session ■···· 12% LOW week unknown │ codex unknown")
+        for client in ("claude", "codex", "gemini"):
+            fuel_readings.add(ctx, client=client, window="week", left_percent=60)
+        await user.sees("claude session 12% LOW │ codex week 60% │ gemini week 60%")
