@@ -91,7 +91,9 @@ class DashboardScreen(ProbedPage):
     def body(self) -> ComposeResult:
         self._period = _PERIODS[0]
         self.risks = Findings(self, "Risks", risks.get_risks, empty="No risks.", help="What could stop work soon.")
-        self.digest = Summed("Digest", self._read_digest, self._draw_happening, empty="{digest.period} changes the period.")
+        self.digest = Summed(
+            "Digest", self._read_digest, self._draw_happening, empty="{digest.period} changes the period."
+        )
         self.fuel = Tile("Fuel", self._read_fuel, self._draw_gauge, key="name", id="fuel")
         self.machine = Tile("Machine", self._read_pulse, _draw_load, key="key", id="machine")
         self.calendar = Summed("Calendar", self._read_calendar, self._draw_event, key="label")
@@ -117,7 +119,9 @@ class DashboardScreen(ProbedPage):
 
     def _draw_gauge(self, gauge: Record, width: int) -> list[Part]:
         known = gauge["resets_at"] and width > 50
-        reset = cells.fit((f" ↻ {gauges.resets(gauge, self.app.store.clock())}" if known else "", MUTED), 14 * (width > 50))
+        reset = cells.fit(
+            (f" ↻ {gauges.resets(gauge, self.app.store.clock())}" if known else "", MUTED), 14 * (width > 50)
+        )
         return [cells.line(cells.fit(gauge["name"], 15), gauges.level(gauge, width - 15 - reset.cell_length), reset)]
 
     def _read_pulse(self, _: Context, limit: int, offset: int) -> Result:
@@ -137,7 +141,9 @@ class DashboardScreen(ProbedPage):
     async def _show_calendar(self) -> None:
         found = self._calendar.value or {}
         source = found.get("source")
-        self.calendar.empty = "No events." if source else "No calendar is set. Press {calendar.choose} to name an .ics file."
+        self.calendar.empty = (
+            "No events." if source else "No calendar is set. Press {calendar.choose} to name an .ics file."
+        )
         await self.calendar.reload()
         self.calendar.sum_up(found["summary"] if source else "", _VERDICTS.get(found.get("verdict", ""), MUTED))
         skipped = len(found.get("skipped", ()))

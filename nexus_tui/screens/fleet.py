@@ -163,7 +163,9 @@ class FleetScreen(ProbedPage):
 
         async def show() -> None:
             found = await self._git(row, "diff", fleet_git.project_diff)
-            await self.app.push_screen(Reader(f"Changes in {row['project']}", cells.stack(_changes(found, _DIFF_LINES))))
+            await self.app.push_screen(
+                Reader(f"Changes in {row['project']}", cells.stack(_changes(found, _DIFF_LINES)))
+            )
 
         self.spawn(show)
 
@@ -175,7 +177,9 @@ class FleetScreen(ProbedPage):
 
         async def run(message: str, untracked: bool) -> None:
             self._drafts[row["key"]] = message
-            done = await self._git(row, "commit", partial(fleet_git.project_commit, message=message, untracked=untracked))
+            done = await self._git(
+                row, "commit", partial(fleet_git.project_commit, message=message, untracked=untracked)
+            )
             del self._drafts[row["key"]]
             self._announce(done)
 
@@ -216,7 +220,9 @@ class FleetScreen(ProbedPage):
             await super().open()
         elif self.focused is self.commands:
             ran = self.selected()
-            await self.app.push_screen(Reader(ran["project"], cells.stack([f"$ {ran['label']}", ran.get("output", "")])))
+            await self.app.push_screen(
+                Reader(ran["project"], cells.stack([f"$ {ran['label']}", ran.get("output", "")]))
+            )
         elif not (row := self._chosen())["id"]:
             raise Unavailable(f"Nothing is recorded in {row['project']} yet.", "Start an agent or Nexus in its folder.")
         else:

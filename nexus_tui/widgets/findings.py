@@ -81,7 +81,9 @@ class Findings(Summed, MarkableRows):
         lines: list[Part] = [(item["title"], "bold"), cells.joined([*facts, (item["project"] or "", MUTED)])]
         lines += [item["detail"]] * bool(item["detail"])
         heading = f"Covered by {item['task_ref']}" if item["task_ref"] else f"{self.app.key_for('finding.task')} adds"
-        return cells.stack([*lines, "", (heading + " this task" * (not item["task_ref"]), HEADING), item["task"]["title"]])
+        return cells.stack(
+            [*lines, "", (heading + " this task" * (not item["task_ref"]), HEADING), item["task"]["title"]]
+        )
 
     @action("finding.task", "n", "Make a task of the finding", footer="make task", writes=True)
     async def make_tasks(self) -> None:

@@ -94,7 +94,11 @@ class Projects(Table):
             Column("Project", lambda row: (one_line(row["project"]), "bold")),
             Column("Health", lambda row: self._marked(row, HEALTH[row["health"]], "health"), 12),
             Column("7 days", lambda row: (fleet.sparkline(row["activity"]), "$primary"), 8),
-            Column("Branch", lambda row: self._marked(row, (one_line(row["branch"] or "–"), "$secondary"), "branch"), needs=70),
+            Column(
+                "Branch",
+                lambda row: self._marked(row, (one_line(row["branch"] or "–"), "$secondary"), "branch"),
+                needs=70,
+            ),
             Column("Changed", lambda row: self._counted(row, "uncommitted"), 9),
             Column("Sync", self._sync, 8, needs=70),
             Column("Tasks", lambda row: self._counted(row, "open_tasks"), 7),
