@@ -13,7 +13,7 @@ from pathlib import Path
 from nexus_core import clock
 from nexus_core.errors import Invalid, NexusError
 from nexus_core.runtime.context import Context
-from nexus_core.setup import demo_story
+from nexus_core.setup import demo_fuel, demo_story
 from nexus_core.setup.demo_stage import Stage
 
 STEP_SECONDS = 5.0
@@ -27,6 +27,7 @@ def build(folder: Path, now: datetime) -> tuple[str, str]:
     try:
         with stage.person:
             demo_story.tell(stage, now)
+            demo_fuel.tell(stage, now)
     except (OSError, subprocess.CalledProcessError) as error:
         raise Invalid(f"The demo's repository could not be made: {error}.", "Check that git is installed.") from error
     return str(home), str(repository)
@@ -41,6 +42,7 @@ def running() -> Iterator[Context]:
             signal.signal(getattr(signal, name), signal.default_int_handler)
         # Whatever looks for a home finds the sample's, so the user's own clients and records are left alone.
         os.environ.update(NEXUS_HOME=os.path.join(folder, "home"), HOME=folder, USERPROFILE=folder)
+        demo_fuel.isolate()
         home, repository = build(Path(folder), clock.system_clock())
         over = threading.Event()
         agent = threading.Thread(target=_carry_on, args=(home, Path(repository), over))

@@ -17,8 +17,8 @@ _TANKS = [
     # The client, its window, hours until the reset, and what was left so many hours ago.
     ("claude", "session", 2.25, {2.7: 98, 2.4: 86, 2.1: 71, 1.7: 66, 1.2: 64, 0.7: 55, 0.5: 47, 0.2: 39, 0.05: 34}),
     ("claude", "week", 42, {122: 97, 118: 90, 76: 88, 72: 74, 22: 72, 19: 59, 5: 54, 2: 48, 0.05: 43}),
-    ("codex", "session", 4.3, {0.65: 100, 0.4: 97, 0.2: 94, 0.02: 92}),
-    ("codex", "week", 90, {70: 98, 50: 91, 46: 84, 0.65: 83, 0.02: 81}),
+    ("codex", "session", 4.3, {0.65: 100, 0.4: 97, 0.2: 94, 0.1: 92}),
+    ("codex", "week", 90, {70: 98, 50: 91, 46: 84, 0.65: 83, 0.1: 81}),
 ]
 _SESSIONS = [
     # The agent, its model, how many hours ago it began, and its calls.
@@ -112,7 +112,6 @@ def _website(home: str, folder: Path, now: datetime) -> None:
         stage.git("update-ref", "refs/remotes/origin/main", "HEAD")
         stage.git("branch", "-q", "--set-upstream-to=origin/main")
         task = create_task(stage.person, title="Publish the winter mooring fees", priority=1)
-        create_task(stage.person, title="Show Tidewatch alerts on the front page")
         update_task(stage.person, id=task["id"], status="in_progress")
         stage.write("fees.html", "<p>From November to March, moorings are half price.</p>\n")
 

@@ -82,11 +82,10 @@ class DashboardScreen(ProbedPage):
     DashboardScreen #work { width: 1fr; }
     DashboardScreen #side { width: 42%; }
     DashboardScreen #risks { max-height: 50%; }
-    DashboardScreen #fuel, DashboardScreen #machine { height: 6; }
+    DashboardScreen #fuel, DashboardScreen #machine { height: 6; max-height: 36%; }
     DashboardScreen.-narrow #side { width: 50%; }
     DashboardScreen.-low #activity { display: none; }
     """
-    FILTERS = False
 
     def body(self) -> ComposeResult:
         self._period = _PERIODS[0]
@@ -108,10 +107,14 @@ class DashboardScreen(ProbedPage):
             yield Vertical(self.risks, self.digest, id="work")
             yield Vertical(self.fuel, self.machine, self.calendar, self.activity, id="side")
 
+    def filtered(self) -> list[Rows]:
+        return [self.risks, self.digest]
+
     def resized(self) -> None:
         low = self.app.size.height < 32
         self.set_class(low, "-low")
-        self.risks.styles.height = max(self.risks.total, 4) + 2
+        self.risks.pitch = 1 if low else 2
+        self.risks.styles.height = max(self.risks.total * self.risks.pitch, 4) + 2
         self.calendar.styles.height = "1fr" if low else min(max(self.calendar.total, 1), 6) + 5
 
     def _read_fuel(self, _: Context, limit: int, offset: int) -> Result:
@@ -151,7 +154,7 @@ class DashboardScreen(ProbedPage):
         self.resized()
 
     def _read_digest(self, _: Context, limit: int, offset: int) -> Result:
-        return listed(_happenings(self._digest.result()), limit, offset)
+        return listed(_happenings(self._digest.result()), limit, offset, self.filter)
 
     def _draw_happening(self, row: Record, width: int) -> list[Part]:
         style = {"done": "$success", "decided": "$accent", "commit": "$secondary"}[row["verb"]]

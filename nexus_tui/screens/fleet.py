@@ -1,5 +1,6 @@
 """Screen 3: every project's health, with diff, commit and fetch."""
 
+import asyncio
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from nexus_core.errors import Invalid, NexusError
-from nexus_core.insight import fleet, fleet_git
+from nexus_core.insight import digest, fleet, fleet_git
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import Record
@@ -49,6 +50,17 @@ def _changes(found: Result, most: int) -> list[Part]:
     return [*shown(), *rest] or [("Nothing is uncommitted.", MUTED)]
 
 
+def _recent_work(ctx: Context, row: Record) -> list[Part]:
+    lines: list[Part] = [""]
+    lines += _changes(fleet_git.project_diff(ctx, project=row["key"]), _PREVIEW_LINES)
+    commits = digest.get_digest(ctx, project=row["key"], period="30d")["commits"]
+    lines += ["", ("Latest commits", "bold")] * bool(commits)
+    for commit in commits:
+        age = (f" {cells.age(commit['at'], ctx.clock()):>3} ", MUTED)
+        lines.append(cells.line((commit["hash"], "$secondary"), age, one_line(commit["subject"])))
+    return lines
+
+
 class FleetScreen(ProbedPage):
     """All your projects, whichever one the other screens show. Enter on one opens its board."""
 
@@ -71,7 +83,7 @@ class FleetScreen(ProbedPage):
         self._busy_with: set[str] = set()
         self._previewed: object = None
         self.projects = Projects(self._survey)
-        self.detail = Pane("Changes", help="The selected project, and what is not committed in it.", id="detail")
+        self.detail = Pane("Project", help="The selected project, and what is not committed in it.", id="detail")
         self.urgent = Rows("Most urgent", self._read_urgent, self._draw_task, empty="No open tasks.", id="urgent")
         self.commands = Rows(
             "Git commands",
@@ -97,36 +109,40 @@ class FleetScreen(ProbedPage):
         return [cells.spread(title, (one_line(task["project"], 20), MUTED), width)]
 
     async def _show(self) -> None:
+        first = not self.projects.total
         for rows in (self.projects, self.urgent, self.commands):
             await rows.reload()
+        if first:
+            await self.projects.select(self.app.project_name)
         self.projects.styles.height = max(self.projects.unfiltered, 2) + 3
         self.highlighted(self.projects)
 
     def highlighted(self, rows: Rows) -> None:
-        """The diff is read again when the project or its state changes, and with each survey."""
-        state = rows.selected, self._survey.value and self._survey.value["at"]
+        """The diff is read again when the project or its state changes, and with each complete survey."""
+        state = rows.selected, self._survey.rounds
         if rows is self.projects and state != self._previewed:
             self._previewed = state
             self.spawn(self._preview, "preview")
 
     async def _preview(self) -> None:
         if (row := self.projects.selected) is None:
-            self.detail.show(cells.line(("Select a project to see its changes here.", MUTED)), title="Changes")
+            self.detail.show(cells.line(("Select a project to see its changes here.", MUTED)), title="Project")
             return
         home = os.path.expanduser("~") + os.sep
         folder = f"~{os.sep}{row['root'].removeprefix(home)}" if row["root"].startswith(home) else row["root"]
         counts = (count(row[f"{noun}s"], noun) for noun in ("session", "decision"))
-        lines: list[Part] = [cells.joined((fact, MUTED) for fact in (folder, *counts))]
+        lines: list[Part] = [cells.joined((fact, MUTED) for fact in (folder, row["branch"] or "", *counts))]
         lines += [(f"! {reason}", "$warning") for reason in row["reasons"]]
-        if row["uncommitted"]:
+        if row["branch"]:
+            # A held arrow key cancels this during the pause, so git runs only where the cursor comes to rest.
+            await asyncio.sleep(0.05)
             try:
-                found = await self.app.store.slow(partial(fleet_git.project_diff, project=row["key"]))
-                lines += _changes(found, _PREVIEW_LINES)
+                lines += await self.app.store.slow(partial(_recent_work, row=row))
             except NexusError as error:
                 lines.append((f"✗ {error}", "$error"))
         elif row["health"] and not row["problem"]:
-            lines.append(("Nothing is uncommitted." if row["branch"] else "This is not a git repository.", MUTED))
-        self.detail.show(cells.stack(lines), title=f"Changes in {one_line(row['project'], 40)}", subject=row["key"])
+            lines.append(("This project has no git repository.", MUTED))
+        self.detail.show(cells.stack(lines), title=one_line(row["project"], 40), subject=row["key"])
 
     def _chosen(self) -> Record:
         if self.projects.selected is None:

@@ -41,8 +41,9 @@ class FuelScreen(ProbedPage):
     """Usage limits and spend, for all your projects. A ~ marks a level that is estimated from a client's log."""
 
     DEFAULT_CSS = """
-    FuelScreen #gauges { height: 7; max-height: 40%; }
-    FuelScreen #spending { height: 1fr; }
+    FuelScreen #gauges { height: 7; max-height: 50%; }
+    FuelScreen #burn { height: 8fr; }
+    FuelScreen #spending { height: 7fr; }
     FuelScreen #daily { width: 1fr; }
     FuelScreen #spend { width: 1fr; }
     """
@@ -73,7 +74,7 @@ class FuelScreen(ProbedPage):
 
     def resized(self) -> None:
         now, wide = self.app.store.clock, self.app.size.width >= 120
-        bar = self.app.size.width - (94 if wide else 48)
+        bar = max(self.app.size.width - (97 if wide else 48), 10)
 
         def read(gauge: Record) -> Part:
             if not gauge["read_at"]:
@@ -82,7 +83,7 @@ class FuelScreen(ProbedPage):
 
         self.gauges.columns = [
             Column("Limit", lambda gauge: gauge["name"], 15),
-            Column("Left", lambda gauge: gauges.level(gauge, bar - 5 * wide), bar - 5 * wide),
+            Column("Left", lambda gauge: gauges.level(gauge, bar), bar),
             Column("Resets in", lambda gauge: gauges.resets(gauge, now()), 11),
             *[Column("Forecast (estimate)", lambda gauge: gauges.outlook(gauge, now()), 24)] * wide,
             Column("Read", read),

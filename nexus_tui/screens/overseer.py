@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
 
 from nexus_core.errors import NotFound
 from nexus_core.insight import critique, gaps, plan, risks
@@ -22,6 +21,8 @@ from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.rows import Rows, listed
 
 _ASIDE = {"later": "later", "held": "held by an agent", "review": "waits for review", "blocked": "cannot start"}
+
+_DETAIL_FROM, _DETAIL_LINES = 32, 10
 
 
 class Plan(Summed):
@@ -68,9 +69,7 @@ class OverseerScreen(ProbedPage):
     """Risks, a plan, a critique and gaps, worked out from your records and repositories by rules. No model is asked."""
 
     DEFAULT_CSS = """
-    OverseerScreen #lists { width: 1fr; }
-    OverseerScreen #detail { width: 36%; }
-    OverseerScreen.-narrow #detail { display: none; }
+    OverseerScreen #detail { height: 1fr; }
     """
 
     def body(self) -> ComposeResult:
@@ -88,15 +87,20 @@ class OverseerScreen(ProbedPage):
         ]
         self.detail = Pane("Detail", help="The selected finding, and the record that it is about.", id="detail")
         self._subject: Rows = self.lists[0]
-        yield Horizontal(Vertical(*self.lists, id="lists"), self.detail)
+        yield from self.lists
+        yield self.detail
 
     def resized(self) -> None:
-        """Lists share the height by their length. If they cannot all fit, the one in use gets most of it."""
-        wanted = {rows: min(max(rows.total, 1), 12) + 3 for rows in self.lists}
-        cramped = sum(wanted.values()) > self.app.size.height - 2
-        for rows, lines in wanted.items():
-            folded = cramped and rows is not self._subject
-            rows.styles.height = min(lines, max((self.app.size.height - 2) // 5, 3)) if folded else f"{lines}fr"
+        """Each list gets the lines that it needs. If they cannot all fit, the one in use gets most."""
+        self.detail.display = self.app.size.height >= _DETAIL_FROM
+        lines = dict.fromkeys(self.lists, 3)
+        spare = self.app.size.height - 2 - sum(lines.values()) - _DETAIL_LINES * self.detail.display
+        for _ in range(spare):
+            short = [rows for rows in self.lists if lines[rows] < rows.lines_wanted]
+            if short or not self.detail.display:
+                lines[min(short or self.lists, key=lambda rows: lines[rows] / (3 if rows is self._subject else 1))] += 1
+        for rows, height in lines.items():
+            rows.styles.height = height
         self.spawn(self._describe, "detail")
 
     def highlighted(self, rows: Rows) -> None:
@@ -108,7 +112,7 @@ class OverseerScreen(ProbedPage):
         rows, chosen = self._subject, self._subject.selected
         if chosen is None:
             self.detail.show(cells.line(("Select a finding or a step to see it here.", MUTED)))
-        elif not self.narrow:
+        elif self.detail.display:
             parts = [rows.describe(chosen)] if isinstance(rows, Findings) else []
             for ref in chosen["refs"][:2] if isinstance(rows, Findings) else [chosen["ref"]]:
                 # A record that was deleted a moment ago leaves at the next refresh.

@@ -48,8 +48,8 @@ def load(home: str) -> tuple[list[Theme], list[str]]:
     return list(themes.values()), problems
 
 
-def remember(config: str, name: str) -> None:
-    """Set `theme` in config.toml, leaving the rest of the file as the user wrote it."""
+def remember(config: str, value: str, setting: str = "theme") -> None:
+    """Set one setting in config.toml, leaving the rest of the file as the user wrote it."""
     import tomlkit
 
     from nexus_core.adapters import files
@@ -57,10 +57,10 @@ def remember(config: str, name: str) -> None:
     path = Path(config)
     try:
         document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
-        document[next((key for key in document if key.lower() == "theme"), "theme")] = name
+        document[next((key for key in document if key.lower() == setting), setting)] = value
         files.replace(path, tomlkit.dumps(document).encode())
     except (OSError, ValueError) as error:
-        raise Invalid(f"The theme was not saved in {path}: {error}.", "It lasts until you quit.") from error
+        raise Invalid(f"The {setting} was not saved in {path}: {error}.", "Correct that, and choose again.") from error
 
 
 def _is_theme(file: Traversable) -> bool:

@@ -20,7 +20,7 @@ class Series(NamedTuple):
     x: Sequence[float]
     y: Sequence[float]
     style: str
-    marker: str = "braille"
+    marker: str = "hd"
     """A plotext marker, or `bar`. Series differ in it, so that they can be told apart without colour."""
 
 
@@ -64,7 +64,7 @@ class Chart(Widget, can_focus=True):
 
 
 def _draw(plot: Plot, width: int, height: int) -> Content:
-    import plotext
+    import plotext  # type: ignore[import-untyped]
 
     figure: Any = plotext.figure
     plotext.terminal.limit(False, False)

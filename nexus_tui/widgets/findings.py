@@ -35,6 +35,12 @@ class Summed(Rows):
         self._summary = text, style
         self.on_resize()
 
+    @property
+    def lines_wanted(self) -> int:
+        """With the border, if the panel is as wide as the window."""
+        summary = cells.wrap(self._summary[0], self.app.size.width - 5, 4) if self._summary[0] else []
+        return len(summary) + max(self.total, 1) * self.pitch + 2
+
     def on_resize(self) -> None:
         room = min(4, self.size.height - min(max(self.total, 1), 2))
         text = self._summary[0]
@@ -74,7 +80,8 @@ class Findings(Summed, MarkableRows):
         project = one_line(item["project"] or "", 20) if self._page.project == projects.ALL else ""
         left = cells.line(_SIGNS[item["severity"]], " ", category, (f"{project}: " * bool(project), MUTED))
         covered = (f"✓ {item['task_ref']}", "$success") if item["task_ref"] else ""
-        return [cells.spread(cells.line(left, item["title"]), covered, width)]
+        below = (" " * left.cell_length + (item["detail"] or f"→ {item['task']['title']}"), MUTED)
+        return [cells.spread(cells.line(left, item["title"]), covered, width), below]
 
     def describe(self, item: Record) -> Content:
         facts = [(item["severity"], _SIGNS[item["severity"]][1]), (item["category"].replace("_", " "), "$secondary")]

@@ -46,12 +46,12 @@ def _key(card: Record) -> str:
 class Survey(Probe):
     """After a write, git is asked only about the projects that were written to."""
 
-    cards: dict[str, Record]
-    marks: dict[tuple[str, str], tuple[str, float]]
-
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.cards, self.marks = {}, {}
+        self.cards: dict[str, Record] = {}
+        self.marks: dict[tuple[str, str], tuple[str, float]] = {}
+        self.rounds = 0
+        self._listing: dict[str, Record] = {}
 
     async def read(self, arguments: dict[str, Any], complete: bool) -> Result:
         found = await super().read({"git": False, "limit": MOST}, complete)
@@ -59,17 +59,15 @@ class Survey(Probe):
         self.cards = {key: self.cards.get(key, card) for key, card in listing.items()}
         self.value, self.problem = found, None
         await self.show()
-        waiting = iter(
-            key
-            for key, card in listing.items()
-            if complete or not self.cards[key]["health"] or card["last_event_at"] != self.cards[key]["last_event_at"]
-        )
+        before, self._listing = self._listing, listing
+        waiting = (key for key, card in listing.items() if complete or card != before.get(key))
 
         async def ask_in_turn() -> None:
             for key in waiting:
                 await self._ask(key)
 
         await asyncio.gather(*(ask_in_turn() for _ in range(_AT_ONCE)))
+        self.rounds += complete
         return found
 
     async def _ask(self, key: str) -> None:
@@ -97,10 +95,10 @@ class Projects(Table):
             Column(
                 "Branch",
                 lambda row: self._marked(row, (one_line(row["branch"] or "–"), "$secondary"), "branch"),
-                needs=70,
+                needs=100,
             ),
             Column("Changed", lambda row: self._counted(row, "uncommitted"), 9),
-            Column("Sync", self._sync, 8, needs=70),
+            Column("Sync", self._sync, 9, needs=70),
             Column("Tasks", lambda row: self._counted(row, "open_tasks"), 7),
             Column("Last commit", self._last_commit, 40, needs=120),
         ]
