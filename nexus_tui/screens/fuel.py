@@ -148,8 +148,7 @@ class FuelScreen(ProbedPage):
         else:
             self.daily.say("These models have no price yet." if report["calls"] else "Nothing spent in this time.")
 
-    async def keep_current(self) -> None:
-        await super().keep_current()
+    def ticked(self) -> None:
         if self._spend.progress and (self._spend.problem or not self._spend.value):
             self.daily.say(f"… {self._spend.progress}. {self.app.key_for('view.back')} stops.", f"italic {MUTED}")
 

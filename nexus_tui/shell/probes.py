@@ -124,9 +124,14 @@ class ProbedPage(Page):
                 await probe.show()
 
     async def keep_current(self) -> None:
-        await super().keep_current()
-        for probe in self.probes:
-            probe.tick()
+        if self.is_mounted:
+            await super().keep_current()
+            for probe in self.probes:
+                probe.tick()
+            self.ticked()
+
+    def ticked(self) -> None:
+        """Called a few times a second while the screen shows, such as to say how far a probe has come."""
 
     async def show_change(self, ref: str) -> None:
         self.read_again()

@@ -128,10 +128,12 @@ class Projects(Table):
     async def sort_by_next(self) -> None:
         names = list(_ORDERS)
         self._order, self._reversed = names[(names.index(self._order) + 1) % len(names)], False
+        self.refresh()
         await self.reload()
 
     async def reverse(self) -> None:
         self._reversed = not self._reversed
+        self.refresh()
         await self.reload()
 
     def _marked(self, row: Record, text: Part, name: str) -> Part:

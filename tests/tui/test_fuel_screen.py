@@ -1,14 +1,19 @@
 import os
 import sqlite3
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from nexus_core.errors import Invalid
+from nexus_core.insight import spend_scan
+from nexus_core.insight.fleet import fleet_overview
 from nexus_core.insight.fuel import fuel
 from nexus_core.insight.fuel_entry import log_usage
 from nexus_core.insight.fuel_readings import minutes_until
+from nexus_core.insight.spend import spend
+from nexus_core.runtime import progress
 from nexus_core.setup import demo
 from nexus_core.work.claims import claim_task
 from nexus_core.work.tasks import create_task
@@ -81,6 +86,23 @@ async def test_spend_is_regrouped_filtered_and_opened(workspace, monkeypatch):
         await user.sees("for 86 calls", "not a subscription's bill")
 
 
+async def test_a_long_reading_of_the_logs_shows_progress_and_can_be_stopped(monkeypatch):
+    def endless(db, clients):
+        for _ in range(3_000):
+            progress.tell("Reading logs", 1, 4)
+            time.sleep(0.01)
+
+    async with cockpit() as user:
+        with monkeypatch.context() as patch:
+            patch.setattr(spend_scan, "scan", endless)
+            await user.pilot.press("4")
+            await user.sees("Reading logs 25%")
+            await user.press("escape")
+            await user.sees("Reading logs was stopped")
+        await user.press("r")
+        await user.sees("Nothing spent")
+
+
 @pytest.mark.skipif(os.name == "nt", reason="The stand-in client is a script with a shebang")
 async def test_a_relay_asks_first_and_then_runs_the_client(ctx, tmp_path, monkeypatch):
     create_task(ctx, title="dig the beds")
@@ -108,9 +130,6 @@ async def test_a_relay_asks_first_and_then_runs_the_client(ctx, tmp_path, monkey
 
 
 def test_the_demo_reads_none_of_the_users_logs_or_repositories(tmp_path, monkeypatch):
-    from nexus_core.insight.fleet import fleet_overview
-    from nexus_core.insight.spend import spend
-
     (logs := tmp_path / "claude" / "projects").mkdir(parents=True)
     (logs / "own.jsonl").write_text("damaged\n")
     monkeypatch.setattr(demo.signal, "signal", lambda *_: None)
