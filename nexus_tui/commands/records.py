@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from nexus_core.errors import Invalid
 from nexus_core.knowledge import search as finding
 from nexus_core.work import log as activity
 from nexus_core.work import removal
@@ -55,6 +56,9 @@ def log(
     type: Annotated[str, typer.Option("--type", help="The type to show, or to give the new line.")] = "",
     grep: Annotated[str, typer.Option("--grep", "-g", help="Only lines that contain this.")] = "",
     since: Annotated[str | None, typer.Option("--since", help="A date or time, such as 2026-03-14.")] = None,
+    export: Annotated[
+        str | None, typer.Option("--export", metavar="FILE", help="Write all that match to a new .csv, .json or .md.")
+    ] = None,
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 30,
@@ -65,7 +69,13 @@ def log(
 
     Example: `nexus log --type agent`, or `nexus log "Deployed 2.1 to staging"`
     """
-    if message:
+    if export is not None:
+        from nexus_core.insight.log_export import export_log
+
+        if message:
+            raise Invalid("A line cannot be added while exporting.", "To export some lines only, use --grep.")
+        run(export_log, as_json)(path=export, type=type, text=grep, since=since, project=opt.scope(project, everywhere))
+    elif message:
         run(activity.log_activity, as_json)(message=" ".join(message), type=type or "manual", project=project)
     else:
         run(activity.list_events, as_json, empty="Nothing in the log.")(

@@ -81,6 +81,18 @@ class Everywhere(Frame):
 
         await first_run.bring_in(self)
 
+    @action("app.doctor", "", "Doctor: check the store, clients and hooks")
+    async def open_doctor(self) -> None:
+        from nexus_tui.shell import upkeep
+
+        await upkeep.check(self)
+
+    @action("app.backup", "", "Backup: copy the store and the library")
+    async def back_up(self) -> None:
+        from nexus_tui.shell import upkeep
+
+        await upkeep.back_up(self)
+
     @action("app.quit", "q ctrl+c", "Quit")
     def leave(self) -> None:
         self.exit()

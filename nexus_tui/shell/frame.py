@@ -223,7 +223,7 @@ class Frame(App[None], inherit_bindings=False):
         unknown = self.keymap.remapped.keys() - {f"screen.{place.name}" for place in self.DESTINATIONS}
         if unknown - ACTIONS.keys():
             # Only a user who remaps an action of another screen pays for importing them all.
-            import_module("nexus_tui.widgets.form")
+            import_module("nexus_tui.shell.first_run")
             import_module("nexus_tui.shell.finders")
             for destination in self.DESTINATIONS:
                 destination.load()

@@ -23,10 +23,13 @@ class Driver:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
 
-    async def press(self, *keys):
+    def send(self, *keys):
         """Send the keys in one burst, as a fast typist or a slow connection does."""
         for key in keys:
             self.app.post_message(events.Key(_character_to_key(key), key) if len(key) == 1 else events.Key(key, None))
+
+    async def press(self, *keys):
+        self.send(*keys)
         await settle(self.pilot)
 
     @property

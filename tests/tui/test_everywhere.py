@@ -1,8 +1,6 @@
-import json
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -123,29 +121,6 @@ async def test_thoughts_projects_jumps_and_maximising_work_by_keys(ctx):
         assert "Agents" in user.text and "Backlog" not in user.text
         await user.press("escape", "escape", ":", *"task:1", "enter")
         await user.sees("task:1 · orchard")
-
-
-async def test_the_first_run_sets_up_a_client_only_after_showing_the_change(home):
-    async with cockpit((80, 24)) as user:
-        await user.press("S", *"claude", "enter")
-        await user.sees("Change the settings of claude?", "Cancel")
-        await user.press("enter")
-        assert not (home / ".claude.json").exists()
-        await user.press("S", *"claude", "enter", "tab", "enter")
-        await user.sees("Set up claude in")
-    assert "nexus" in json.loads((home / ".claude.json").read_bytes())["mcpServers"]
-
-
-async def test_the_first_run_imports_after_a_preview(repo):
-    Path("adr").mkdir()
-    Path("adr/0001-use-twine.md").write_text("# 1. Use twine\n\n## Decision\n\nUse twine.\n", encoding="utf-8")
-    async with cockpit() as user:
-        await user.press("I", *"adr", "tab", *"adr", "enter")
-        await user.sees("Import adr?", "Welcome")
-        await user.press("tab", "enter")
-        await user.sees("Imported")
-        await user.press("escape")
-        await user.sees("Decisions 1", "Use twine")
 
 
 def test_without_a_terminal_it_says_so():

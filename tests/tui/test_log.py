@@ -1,6 +1,7 @@
 import csv
 import json
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,7 @@ from nexus_core.errors import Conflict, Invalid
 from nexus_core.insight.activity import activity_by_hour, log_position
 from nexus_core.insight.log_export import export_log
 from nexus_core.work.log import log_activity
+from tests.support import nexus
 from tests.tui.driver import cockpit
 
 
@@ -86,3 +88,12 @@ def test_hours_are_counted_up_to_their_last_millisecond(ctx, clock):
     assert {time: log_position(ctx, time=time)["index"] for time in places} == places
     with pytest.raises(Invalid, match="time cannot be"):
         log_position(ctx, time="25:00")
+
+
+def test_the_command_line_exports_the_log_with_the_same_filters(ctx):
+    for message in ("=prune the pears", "water the plums"):
+        nexus("log", message)
+    assert "Exported 1 event" in nexus("log", "--grep", "PEARS", "--export", "log.csv").stdout
+    assert "'=prune the pears" in Path("log.csv").read_text(encoding="utf-8-sig")
+    assert "already exists" in nexus("log", "--export", "log.csv", code=1).stderr
+    assert "--grep" in nexus("log", "pears", "--export", "other.csv", code=1).stderr
