@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import tomllib
@@ -316,3 +317,23 @@ def test_doctor_finds_a_damaged_store_and_exits_with_1(home):
     connection.close()
     result = json.loads(nexus("doctor", "--json", code=1).stdout)
     assert not result["ok"] and "damaged" in result["items"][0]["detail"]
+
+
+@every_client
+def test_removal_takes_everything_out_even_if_the_backups_are_gone(ctx, client):
+    paths = seed(ctx, client)
+    before = [read(path) for path in paths]
+    set_up(ctx, client)
+    shutil.rmtree(Path(ctx.home, "backups"))
+    set_up(ctx, client, remove=True)
+    for path, old in zip(paths, before, strict=True):
+        # An empty section and a version number cannot be told from the user's own.
+        assert {name: value for name, value in read(path).items() if value and name != "version"} == {
+            name: value for name, value in old.items() if value
+        }
+
+
+def test_a_section_of_the_wrong_shape_is_named(ctx):
+    seed(ctx, "gemini", lambda _: b'{"theme": "dark", "mcpServers": null}')
+    with pytest.raises(Invalid, match='its section "mcpServers"'):
+        set_up(ctx, "gemini")

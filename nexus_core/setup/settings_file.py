@@ -19,6 +19,8 @@ Json = dict[str, Any]
 SIZE_LIMIT = 64 * 2**20
 
 _START_NEXUS = ("hooks", "statusLine", "mcpServers", "mcp_servers", "servers")
+_REQUIRED = ("version",)
+"""A client may refuse a file without these, so they stay unless Nexus is known to have added them."""
 
 
 class Entry(Protocol):
@@ -44,7 +46,7 @@ class SettingsFile:
         self.settings = self._parse(self.before)
 
     def plan(self, *, remove: bool) -> None:
-        wanted = self._stripped() if remove else self._added(self.settings)
+        wanted = self._stripped() if remove else self._changed(self.settings, "add")
         if wanted == self.settings:
             return
         self.after = self._edit(self.before, wanted)
@@ -83,23 +85,30 @@ class SettingsFile:
     def _created_paths(self) -> list[str]:
         return json.loads(self._read(self._created) or b"[]")
 
-    def _added(self, settings: Json) -> Json:
-        return self._changed(settings, "add")
-
     def _stripped(self) -> Json:
-        """With no record of a set-up, only what starts Nexus is known to be ours."""
+        """With no record of a set-up, what starts Nexus is the evidence that the other entries are ours too."""
         if self._created.exists():
             return self._changed(self.settings, "strip", self._parse(self._read(self.backup)))
         theirs = {name: value for name, value in self.settings.items() if name not in _START_NEXUS}
-        return self._changed(self.settings, "strip", theirs)
+        if self._changed(self.settings, "strip", theirs) == self.settings:
+            return self.settings
+        return self._changed(self.settings, "strip", {name: theirs[name] for name in _REQUIRED if name in theirs})
 
     def _changed(self, settings: Json, method: str, *arguments: Json) -> Json:
+        if (changed := self._attempt(settings, method, *arguments)) is not None:
+            return changed
+        at_fault = [name for name in settings if self._attempt({name: settings[name]}, method, *arguments) is None]
+        section = f'its section "{at_fault[0]}"' if at_fault else "one of its sections"
+        raise self._unusable(f"{section} does not hold the objects and lists that the client expects")
+
+    def _attempt(self, settings: Json, method: str, *arguments: Json) -> Json | None:
+        """A copy with each entry added or stripped, or None if the settings have the wrong shape for that."""
         try:
             settings = copy.deepcopy(settings)
             for entry in self.entries:
                 getattr(entry, method)(settings, *arguments)
-        except (AttributeError, TypeError, RecursionError) as error:
-            raise self._unusable("one of its sections is not the object or list that the client expects") from error
+        except (AttributeError, TypeError, RecursionError):
+            return None
         return settings
 
     def _read(self, path: Path) -> bytes | None:
