@@ -1,5 +1,7 @@
 """Existing logs become searchable sessions, once."""
 
+from pathlib import Path
+
 import pytest
 
 from nexus_core.errors import Invalid
@@ -75,3 +77,7 @@ def test_secrets_are_masked_and_damaged_lines_and_empty_logs_are_reported(ctx, h
     assert (report["created"], len(report["skipped"])) == (1, 1)
     assert report["notes"][0]["note"].startswith("2 lines")
     assert not any(b"tail5678" in file.read_bytes() for file in (home / ".nexus").glob("nexus.db*"))
+
+
+def test_with_no_logs_it_says_where_it_looked(ctx, home):
+    assert [Path(note["where"]).name for note in bring(ctx)["notes"]] == ["projects", "sessions", "tmp"]

@@ -7,7 +7,7 @@ import pytest
 from nexus_core import clock as times
 from nexus_core.errors import Invalid, NotFound
 from nexus_core.insight.spend import spend
-from tests.client_logs import append, claude_log, claude_reply
+from tests.client_logs import append, claude_log, claude_reply, codex_count, codex_log, codex_start
 from tests.support import call, git, make_repo, nexus, nexus_json
 
 MILLION = 1_000_000
@@ -133,3 +133,9 @@ def test_the_command_plots_days_and_shows_a_logs_text_as_text(home):
     assert "█" in plot
     assert "[/red]" in plot
     assert "\x1b" not in plot
+
+
+def test_a_call_with_no_model_is_not_blamed_on_the_price_table(ctx, home):
+    append(codex_log(home, "otter"), codex_start("otter"), codex_count(100, 100))
+    text = spend.text(spend(ctx))
+    assert "logged without a model" in text and "No full price" not in text

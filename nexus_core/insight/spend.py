@@ -35,8 +35,10 @@ def remarks(report: Result) -> list[str]:
     scan, unpriced = report["scan"], report["unpriced_models"]
     estimate = f"Cost is an estimate at the API list prices of {report['prices_as_of']}, not a subscription's bill."
     found = [estimate] if report["calls"] else []
-    if unpriced:
-        found.append(f"No full price for {one_line(', '.join(unpriced), 300)}. Add it to {report['prices_file']}.")
+    if spend_scan.UNNAMED_MODEL in unpriced:
+        found.append("Some calls were logged without a model, so their cost is unknown.")
+    if named := [model for model in unpriced if model != spend_scan.UNNAMED_MODEL]:
+        found.append(f"No full price for {one_line(', '.join(named), 300)}. Add it to {report['prices_file']}.")
     if scan["skipped_lines"]:
         found.append(f"Skipped {count(scan['skipped_lines'], 'damaged or unfinished log line')}.")
     if scan["unreadable_files"]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nexus_core.adapters.clients.usage import Call
 
 COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+UNNAMED_MODEL = "unknown"
 
 _BATCH = 10_000
 """Calls in one transaction. It bounds memory, and how long a hook can be kept waiting for the store."""
@@ -124,7 +125,9 @@ class _Batch:
     def save(self) -> None:
         if not self._calls and not self.logs:
             return
-        models = {model: one_line(mask(model), 100) or "unknown" for model in {call.model for _, call in self._calls}}
+        models = {
+            model: one_line(mask(model), 100) or UNNAMED_MODEL for model in {call.model for _, call in self._calls}
+        }
         folders = {(client, call.session): call.cwd for client, call in reversed(self._calls)}
         with self._db.transaction():
             ids = {session: self._touch(*session, cwd) for session, cwd in folders.items()}

@@ -18,6 +18,9 @@ PATH_OPTIONAL = True
 def read(job: Job) -> None:
     read_up_to = dict(map(tuple, job.ctx.db.rows("SELECT transcript, transcript_offset FROM sessions")))
     logs = _logs(job.path)
+    if not logs and job.path.samefile(Path.home()):
+        for client in transcripts.CLIENTS:
+            job.note(usage_logs.folders(client)[0], "no logs were found there; name a folder if yours are elsewhere")
     latest: dict[str, Record] = {}
     for done, (path, clients) in enumerate(logs):
         progress.tell("Reading logs", done, len(logs))
