@@ -105,3 +105,16 @@ def test_an_agent_reads_the_users_calendar_but_no_other_file(read, clock, tmp_pa
         assert call(agent, "nexus_calendar_runway")["wrap_in_minutes"] == 45
         with pytest.raises(Forbidden):
             call(agent, "nexus_calendar_file_runway", path=str(tmp_path / "work.ics"))
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("3pm", "15:00"), ("12 AM", "0:00"), ("12:30pm", "12:30")])
+def test_a_twelve_hour_time_reads_like_a_twenty_four_hour_one(ctx, typed, meant):
+    one, other = call(ctx, "nexus_calendar_runway", events=[{"start": typed}, {"start": meant}], hours=48)["items"]
+    assert one == other
+
+
+def test_no_calendar_is_not_a_clear_one_and_an_event_under_way_counts(ctx, clock, read):
+    assert call(ctx, "nexus_calendar_runway")["verdict"] == "unknown"
+    clock.advance(minutes=65)
+    result = read(calendar(STANDUP))
+    assert result["verdict"] == "busy" and result["summary"].startswith("Porada týmu is under way for another 10 min.")

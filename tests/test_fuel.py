@@ -15,6 +15,7 @@ from nexus_core.errors import Invalid
 from nexus_core.insight import fuel_warning, status_line
 from nexus_core.insight.fuel import fuel
 from nexus_core.runtime.context import Context
+from tests.agents import Agent
 from tests.support import call, nexus, nexus_json
 
 
@@ -292,3 +293,43 @@ def test_a_locked_store_costs_the_status_line_only_its_write(ctx, soon):
         other.execute("BEGIN IMMEDIATE")
         assert statusline(payload(20, soon)) == "session 80% left (resets in 4 h) · task:1 Retry invoices\n"
     assert window(ctx)["left_percent"] is None
+
+
+@pytest.mark.parametrize("typed", [[10], [60], [95, 10]])
+def test_an_idle_terminal_does_not_refill_a_gauge_that_was_typed_in(ctx, clock, soon, typed):
+    report(ctx, 50, soon)
+    for left in typed:
+        call(ctx, "nexus_log_usage", session_percent=left)
+    report(ctx, 20, soon, session="idle")
+    assert window(ctx)["left_percent"] == typed[-1]
+    report(ctx, 52, soon)
+    assert window(ctx)["left_percent"] == 48
+
+
+def test_a_rate_limit_is_a_fact_beside_the_gauge_and_a_risk_until_the_client_works_again(ctx, clock, soon):
+    def risks():
+        return [item["title"] for item in call(ctx, "nexus_get_risks")["items"] if item["category"] == "rate_limit"]
+
+    report(ctx, 60, soon)
+    wren, heron = Agent(ctx, "wren"), Agent(ctx, "heron")
+    wren.send("StopFailure", error="rate_limit")
+    heron.start()
+    Agent(ctx, "otter", "codex").ask("Carry on")
+    assert (window(ctx)["left_percent"], window(ctx)["limit_hit_at"]) == (40, wren.session["seen_at"])
+    assert risks() == ["claude hit a rate limit just now, and has not worked since"]
+    assert fuel.text(fuel(ctx)).count("hit a rate limit") == 1
+    assert "claude hit a rate limit" in call(ctx, "nexus_get_plan", client="claude")["summary"]
+    clock.advance(days=8)
+    assert risks() == []
+    clock.advance(days=-8)
+
+    heron.ask("Carry on")
+    heron.send("Stop", last_assistant_message="Done.")
+    wren.send("SessionEnd")
+    assert risks() == [] and window(ctx)["limit_hit_at"] is None
+
+
+def test_the_commands_errors_name_what_was_typed():
+    assert "The session's percentage cannot be 140.\n" in nexus("usage", "140", code=1).stderr
+    error = nexus("runway", "--at", "teatime", code=1).stderr
+    assert "--at cannot be" in error and "15:30" in error

@@ -224,7 +224,7 @@ def test_git_actions_need_the_users_consent_and_a_writable_nexus():
 def test_the_audit_weighs_several_kinds_of_evidence(ctx, repo):
     assert call(ctx, "nexus_audit_evolution")["items"] == []
     for number in range(6):
-        commit(repo, "Add a note", {"CHANGES.md": str(number), "gone.py": str(number)})
+        commit(repo, "Add a note", {"NOTES.md": str(number), "gone.py": str(number)})
     (repo / "gone.py").unlink()
     commit(repo, "Add the oven", {"src/oven.py": "1"})
     commit(repo, "Fix the oven", {"src/oven.py": "2"})
@@ -233,7 +233,7 @@ def test_the_audit_weighs_several_kinds_of_evidence(ctx, repo):
     call(ctx, "nexus_store_memory", content="Timers in src/oven.py drift.", tags=["#evolution-candidate"])
     oven, failing, busy = call(ctx, "nexus_audit_evolution")["items"]
     assert oven["evidence"] == {"commits": 2, "fixes": 1, "sessions": 2, "failures": 2, "memories": 1}
-    assert [oven["task"]["title"], busy["task"]["title"]] == ["Refactor src/oven.py", "Review CHANGES.md"]
+    assert [oven["task"]["title"], busy["task"]["title"]] == ["Refactor src/oven.py", "Review NOTES.md"]
     assert failing["title"] == "`pytest` was left failing in 2 sessions"
 
 
@@ -247,3 +247,25 @@ def test_the_pulse_never_shows_a_missing_gpu_figure_as_zero(ctx, tmp_path, monke
     (tmp_path / "nvidia-smi").chmod(0o755)
     line = "Test Card: load 12%, memory 2,048 of 8,192 MB, temperature 55 °C, power unknown"
     assert line in text(ctx, "nexus_system_pulse")
+
+
+def test_the_plan_says_why_a_humble_task_is_first_and_when_none_fits(ctx):
+    add(ctx, "Normal", priority=1)
+    assert "is first" not in call(ctx, "nexus_get_plan")["summary"]
+    add(ctx, "Urgent", priority=2, depends_on=[add(ctx, "Groundwork")])
+    assert "task:2 is first because task:3, of priority 2, needs it" in call(ctx, "nexus_get_plan")["summary"]
+    assert "No whole task fits in 10 min" in call(ctx, "nexus_get_plan", minutes=10)["summary"]
+
+
+def test_files_that_nobody_could_refactor_are_no_hot_spots(ctx, repo):
+    source = ["history.py", "lock.py", "pay.py"]
+    others = ["CHANGELOG.md", "web/package-lock.json", "uv.lock", "go.sum", "app.min.js", "api_pb2.py", "a.json", "b.c"]
+    write(repo, {".gitattributes": "a.json linguist-generated\nb.c linguist-vendored=true\n"})
+    for number in range(3):
+        commit(repo, "Fix the rounding", dict.fromkeys(source + others, str(number)))
+    assert [item["path"] for item in call(ctx, "nexus_audit_evolution")["items"]] == source
+
+
+def test_each_file_in_a_new_folder_counts_as_uncommitted(ctx, repo):
+    write(repo, {f"new/{number}.py": "" for number in range(8)})
+    assert [item["title"] for item in found(ctx, "nexus_get_risks", "drift")] == ["8 uncommitted files"]

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import sys
+from datetime import UTC, datetime
 
 import psutil
 import pytest
 
+from nexus_core.clock import stamp
 from nexus_core.errors import Conflict, Invalid, NotFound
 from nexus_core.insight import relay, relay_prompt
 from tests.agents import Agent
@@ -95,7 +97,7 @@ def test_the_claim_waits_for_the_new_agent_and_a_second_relay_keeps_the_history(
         otter = Agent(ctx, "otter", "codex")
         assert "claimed by you" in otter.start()
         otter.ask(plan["prompt"])
-    assert task(ctx)["claimed"] and task(ctx)["claimed_by"] == "codex:otter"
+        assert task(ctx)["claimed"] and task(ctx)["claimed_by"] == "codex:otter"
     with pytest.raises(Conflict, match="changed hands"), relay._claims_moved(ctx, plan):
         pass
     again = relay.plan_relay(ctx, client="gemini")
@@ -156,3 +158,77 @@ def test_a_claim_made_outside_the_session_moves_unless_it_is_another_clients(ctx
     call(ctx.derive(actor=holder), "nexus_claim_task")
     Agent(ctx, "wren").edit("alarm.py")
     assert relay.plan_relay(ctx, client="codex")["tasks"] == tasks
+
+
+@pytest.mark.parametrize("says_goodbye", [True, False])
+def test_a_client_that_starts_and_quits_frees_the_task_and_the_next_relay_finds_it(ctx, wren, says_goodbye):
+    otter, bystander = Agent(ctx, "otter", "codex"), Agent(ctx, "stoat", "codex")
+    with relay._claims_moved(ctx, relay.plan_relay(ctx, client="codex")):
+        otter.start()
+        bystander.start()
+        if says_goodbye:
+            otter.send("SessionEnd")
+    assert (otter.session["status"], bystander.session["status"]) == ("stopped", "waiting")
+    assert task(ctx)["lease_until"] <= stamp(datetime.now(UTC))
+    for named in (None, 1):
+        again = relay.plan_relay(ctx, client="gemini", task_id=named)
+        assert again["holders"] == {"1": "codex:otter"} and "too warm" in again["prompt"]
+
+
+def test_a_conversation_does_not_hide_the_session_that_holds_the_task(ctx, wren):
+    heron = Agent(ctx, "heron")
+    heron.ask("What time is it?")
+    heron.ask("And in Prague?")
+    assert relay.plan_relay(ctx, client="codex")["tasks"] == ["task:1"]
+    assert f"Where the work stood ({wren.session['ref']}" in call(ctx, "nexus_brief")["text"]
+
+
+def test_no_client_that_is_known_to_be_empty_is_picked(ctx, wren, install):
+    for client, minutes in (("claude", 10), ("codex", 90), ("gemini", 40)):
+        install(client)
+        call(ctx, "nexus_log_usage", client=client, session_percent=0, reset_in_minutes=minutes)
+    call(ctx, "nexus_log_usage", client="claude", weekly_percent=0, weekly_reset_in_hours=30)
+    with pytest.raises(Conflict, match="first to reset is gemini, in 40 min"):
+        relay.plan_relay(ctx)
+    assert relay.plan_relay(ctx, client="codex")["client"] == "codex"
+
+
+@pytest.mark.parametrize("since", ["a prompt", "a new session", "a handover", "a limit"])
+def test_once_the_relayed_task_is_done_only_something_new_is_relayed(ctx, clock, wren, since):
+    clock.now = datetime.now(UTC)
+    plan, otter = relay.plan_relay(ctx, client="claude"), Agent(ctx, "otter")
+    with relay._claims_moved(ctx, plan):
+        otter.ask(plan["prompt"])
+        clock.now = datetime.now(UTC)
+        call(otter.ctx, "nexus_complete_task", id=1)
+        otter.send("Stop", last_assistant_message="Done.")
+    with pytest.raises(NotFound, match="Nothing is unfinished here: task:1"):
+        relay.plan_relay(ctx, client="codex")
+    clock.advance(minutes=1)
+    {
+        "a prompt": lambda: otter.ask("Now add a bell"),
+        "a new session": lambda: Agent(ctx, "heron").ask("Add a bell"),
+        "a handover": lambda: call(ctx, "nexus_update_handover", content="The bell is next"),
+        "a limit": lambda: otter.send("StopFailure", error="rate_limit"),
+    }[since]()
+    assert relay.plan_relay(ctx, client="codex")["tasks"] == []
+
+
+def test_old_work_is_relayed_with_its_age_and_the_prompt_names_only_what_is_there(ctx, clock):
+    agent = Agent(ctx, "wren")
+    agent.send("Stop", last_assistant_message="Done.")
+    agent.send("SessionEnd")
+    assert relay.plan_relay(ctx, client="codex")["age"] == ""
+    clock.advance(days=9, hours=1)
+    plan = relay.plan_relay(ctx, client="codex")
+    assert plan["age"] == "9 d ago" and "last touched 9 d ago" in plan["prompt"]
+    for absent in ("task", "handover below", "changes above", "failed"):
+        assert absent not in plan["prompt"].lower()
+
+
+def test_on_low_fuel_the_plan_names_a_client_that_could_take_over(ctx, install):
+    install("codex")
+    call(ctx, "nexus_log_usage", client="claude", session_percent=7)
+    assert "`nexus relay codex`" in call(ctx, "nexus_get_plan")["summary"]
+    call(ctx, "nexus_log_usage", client="codex", session_percent=3)
+    assert "relay" not in call(ctx, "nexus_get_plan", client="claude")["summary"]

@@ -62,7 +62,8 @@ class Repository:
         """`branch`, `changed` and `untracked` paths, `conflicts`, and `ahead` and `behind` if there is an upstream."""
         found: dict[str, Any] = {"branch": "", "changed": [], "untracked": [], "conflicts": 0}
         found |= {"ahead": None, "behind": None}
-        for entry in self.run("status", "--porcelain=v2", "--branch", "--no-renames", "-z").split("\0"):
+        options = ("--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "-z")
+        for entry in self.run("status", *options).split("\0"):
             match entry.split(" "):
                 case ["#", "branch.head", name]:
                     found["branch"] = name
@@ -74,6 +75,11 @@ class Repository:
                     found["changed"].append(entry.split(" ", 8 if sort == "1" else 10)[-1])
                     found["conflicts"] += sort == "u"
         return found
+
+    def generated(self) -> set[str]:
+        """The tracked files that .gitattributes marks as generated or vendored."""
+        marks = [f":(attr:linguist-{mark}{value})" for mark in ("generated", "vendored") for value in ("", "=true")]
+        return {path for mark in marks for path in self.run("ls-files", "-z", "--", mark).split("\0") if path}
 
     def has_commits(self) -> bool:
         try:

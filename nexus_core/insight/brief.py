@@ -15,7 +15,7 @@ from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.kinds import BLOCKER, DECISION, NOTE, SESSION, TASK, THOUGHT, Record
 from nexus_core.text import clip, count, one_line, printable, size, who
 from nexus_core.work import claims, handovers, projects, sessions
-from nexus_core.work.capture import BRIEF_CLOSE, BRIEF_OPEN
+from nexus_core.work.draft import BRIEF_CLOSE, BRIEF_OPEN
 
 LIMIT = 8_000
 """Bytes of UTF-8. Clients cut hook context at about 10,000."""
@@ -170,15 +170,9 @@ class _Sections:
         where = f"{_IN_PROJECT} AND {sessions.HAS_CONTENT}"
         recent = self._records.select(SESSION, where, self._params, order=sessions.RECENT_FIRST, limit=8)
         recent = [sessions.as_seen(self._ctx, session) for session in recent]
-        here = self._place.worktree if self._place else None
-
-        def distance(session: Record) -> tuple[bool, ...]:
-            # One quick question must not hide the session that did the work.
-            worked = any(session[name] for name in ("files_touched", "failed_commands", "summary", "stop_reason"))
-            aside = not worked and len(session["prompts"]) < 2 and not session["compact_summary"]
-            return session["agent"] != self._records.actor, session["worktree"] != here, aside
-
-        first = min(recent, key=distance, default=None)
+        own = [session for session in recent if session["agent"] == self._records.actor]
+        here = [session for session in recent if self._place and session["worktree"] == self._place.worktree]
+        first = next(iter(own or sessions.that_worked(self._ctx, here or recent)), None)
         return [first, *(session for session in recent if session is not first)][:4] if first else []
 
     def _about(self, session: Record) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta
+from operator import itemgetter
 from typing import NotRequired
 
 # pydantic accepts the standard TypedDict only from Python 3.12.
@@ -60,6 +61,7 @@ def calendar_runway(
         raise Invalid(f"events has more than {EVENT_LIMIT:,} items.", "Pass those of the next few days.")
     result = _rate(ctx, [_given(event, ctx.clock()) for event in events or ()], buffer_minutes, hours, client)
     if events is None:
+        result["verdict"] = "unknown"
         result["summary"] = "No calendar is set. Give events, or name an .ics file as calendar in config.toml."
     return result | {"source": None if events is None else "events", "skipped": []}
 
@@ -85,7 +87,7 @@ def _horizon(ctx: Context, hours: float) -> datetime:
 
 def _given(given: CalendarEvent, now: datetime) -> Result:
     event = {name: Text().clean(f"events.{name}", given.get(name) or "") for name in ("start", "end", "title")}
-    start = end = _next_time_of_day(event["start"], now) or moment(event["start"], "events.start")
+    start = end = _time(event["start"], "events.start", now)
     try:
         all_day = True
         end = datetime.combine(date.fromisoformat(event["start"].strip()) + timedelta(days=1), time())
@@ -97,12 +99,17 @@ def _given(given: CalendarEvent, now: datetime) -> Result:
     return {"title": event["title"], **times, "all_day": all_day, "free": False}
 
 
-def _next_time_of_day(text: str, now: datetime) -> datetime | None:
-    """`15:30` is the next time that the local clock shows it."""
-    if not (found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text.strip())):
-        return None
-    today = datetime.combine(now.astimezone().date(), time(int(found[1]), int(found[2])))
-    return (today if today.astimezone() >= now else today + timedelta(days=1)).astimezone()
+def _time(text: str, field: str, after: datetime) -> datetime:
+    """An ISO 8601 time, or for `15:30` and `3pm` the next time that the local clock shows it."""
+    typed = text.strip().upper().replace(" ", "")
+    if found := re.fullmatch(r"(0?[1-9]|1[0-2])(?::([0-5]\d))?([AP])M", typed):
+        shown_time = time(int(found[1]) % 12 + (12 if found[3] == "P" else 0), int(found[2] or 0))
+    elif found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", typed):
+        shown_time = time(int(found[1]), int(found[2]))
+    else:
+        return moment(text, field, forms="15:30, 3pm or ISO 8601")
+    today = datetime.combine(after.astimezone().date(), shown_time)
+    return (today if today.astimezone() >= after else today + timedelta(days=1)).astimezone()
 
 
 def _rate(ctx: Context, events: list[Result], buffer_minutes: float, hours: float, client: str | None) -> Result:
@@ -114,7 +121,8 @@ def _rate(ctx: Context, events: list[Result], buffer_minutes: float, hours: floa
         if event["end"] > clock.stamp(now) and event["start"] <= horizon
     ]
     # A birthday or a reminder stops nobody's work.
-    upcoming = next((item for item in items if item["in_minutes"] >= 0 and not (item["all_day"] or item["free"])), None)
+    timed = [item for item in items if not (item["all_day"] or item["free"])]
+    upcoming = next((item for item in timed if item["start"] >= clock.stamp(now)), None)
     for item in items:
         item["in_minutes"] = round(item["in_minutes"])
     runway = fuel.runway(fuel.of_caller(ctx, client), now)
@@ -126,6 +134,12 @@ def _rate(ctx: Context, events: list[Result], buffer_minutes: float, hours: floa
         summary = f"{advice or f'Wrap up within {duration(wrap_in)}'}: {ahead}; {runway['basis']}."
     else:
         summary = f"Nothing stops you in the next {duration(hours * 60)}; {runway['basis']}."
+    if current := max(
+        (item for item in timed if item["start"] < clock.stamp(now)), key=itemgetter("end"), default=None
+    ):
+        verdict = "busy"
+        then = summary if upcoming else f"Nothing follows it; {runway['basis']}."
+        summary = f"{current['title']} is under way for another {duration(minutes_until(current['end'], now))}. {then}"
     facts = {"verdict": verdict, "summary": summary, "next": upcoming, "wrap_in_minutes": wrap_in, "runway": runway}
     return {"items": items, "total": len(items), **facts}
 

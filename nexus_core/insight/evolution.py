@@ -33,6 +33,15 @@ _EVIDENCE = {
 """Each kind's weight in a file's score, and its name."""
 _FIX = re.compile(r"(?i)\b(?:(?:hot|bug)?fix(?:e[sd])?|bug|revert|regression)\b")
 _PATH = re.compile(r"[\w@+./\\-]{1,300}")
+_NOT_SOURCE = re.compile(
+    r"""(?ix) (^|/) (
+        (change(s|log)|history|news|release[-_]?notes) (\.(md|rst|txt|adoc))? | go\.sum | npm-shrinkwrap\.json
+        | package\.resolved | (dist|vendor|node_modules|__snapshots__|_*generated_*)/.*
+    ) $ | ( \.(lock|lockb|lockfile|snap) | [-.]lock\.(json|ya?ml|hcl) | \.min\.(js|css) | \.(js|css)\.map
+        | _pb2(_grpc)?\.pyi? | \.(pb|g|gen|generated)\.\w+
+    ) $"""
+)
+"""Changelogs, lock files and generated files change along with every fix, and nobody can refactor them."""
 _SWEEPING = 50
 """A commit with more files than this is a reformat or an import, and says nothing about any one of them."""
 _LATEST = 1_000
@@ -67,6 +76,7 @@ class _Audit:
         self._failures: dict[str, dict[str, str]] = defaultdict(dict)
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._tracked: set[str] | None = None
+        self._generated: set[str] = set()
 
     def findings(self) -> Iterator[Finding]:
         self._read_git()
@@ -74,7 +84,7 @@ class _Audit:
         self._read_records()
         for path, evidence in sorted(self._evidence.items()):
             score = sum(_EVIDENCE[name][0] * number for name, number in evidence.items())
-            if score >= WATCH and (self._tracked is None or path in self._tracked or self._exists(path)):
+            if score >= WATCH and self._is_source(path):
                 yield self._hot_spot(path, evidence, score)
         for command, outputs in self._failures.items():
             if len(outputs) > 1:
@@ -85,8 +95,12 @@ class _Audit:
                 )
                 yield found | {"score": 4 * len(outputs), "path": None, "evidence": {"sessions": len(outputs)}}
 
+    def _is_source(self, path: str) -> bool:
+        present = self._tracked is None or path in self._tracked or self._exists(path)
+        return present and path not in self._generated and not _NOT_SOURCE.search(path)
+
     def _hot_spot(self, path: str, evidence: Counter[str], score: int) -> Finding:
-        # A file that changes often and never goes wrong, such as a changelog, is only busy.
+        # A file that changes often and never goes wrong is only busy.
         troubled = evidence.keys() - {"commits", "sessions"}
         severity: Severity = "warning" if score >= REFACTOR and troubled else "info"
         facts = ", ".join(count(evidence[name], *nouns) for name, (_, *nouns) in _EVIDENCE.items() if evidence[name])
@@ -102,6 +116,7 @@ class _Audit:
             repository = Repository(self._root)
             commits = repository.churn(self._params["since"])
             self._tracked = set(repository.run("ls-files", "-z").split("\0"))
+            self._generated = repository.generated()
         except NexusError:
             # A plain folder, or one that is gone, still has its sessions and memories.
             return
@@ -109,7 +124,7 @@ class _Audit:
             self._by_name[path.rpartition("/")[2]].append(path)
         for subject, files in commits:
             for path in files if len(files) <= _SWEEPING else ():
-                self._evidence[path].update(["commits", *["fixes"] * bool(_FIX.search(subject))])
+                self._evidence[path].update(("commits", "fixes") if _FIX.search(subject) else ("commits",))
 
     def _read_sessions(self) -> None:
         for id, files, failures in self._ctx.db.rows(
@@ -137,7 +152,8 @@ class _Audit:
     def _note(self, kind: str, paths: set[str], ref: str) -> None:
         for path in paths:
             self._evidence[path][kind] += 1
-            self._refs[path] += [ref] * (ref not in self._refs[path])
+            if ref not in self._refs[path]:
+                self._refs[path].append(ref)
 
     def _mentioned(self, text: str) -> set[str]:
         """The project's files that a text names, in full or by an ending that only one of them has."""
@@ -146,7 +162,10 @@ class _Audit:
             if "." in word or "/" in word:
                 namesakes = self._by_name.get(word.rpartition("/")[2], ())
                 matches = [path for path in namesakes if f"/{path}".endswith(f"/{word}") or word.endswith(f"/{path}")]
-                found |= {word} if self._exists(word) else set(matches) if len(matches) == 1 else set()
+                if self._exists(word):
+                    found.add(word)
+                elif len(matches) == 1:
+                    found.update(matches)
         return found
 
     def _exists(self, path: str) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from nexus_core import clock
 from nexus_core.adapters.clients import limits
-from nexus_core.insight import fuel_forecast, fuel_readings
+from nexus_core.insight import fuel_forecast, fuel_readings, fuel_stops
 from nexus_core.insight.fuel_readings import CLIENTS, LENGTHS, WINDOWS, Gauge
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -25,12 +25,19 @@ def gauge_lines(items: Sequence[Gauge], now: datetime) -> list[str]:
         sonnet = item.get("sonnet_left_percent")
         remarks = [
             fuel_readings.describe(item, now) + (" LOW" if item["low"] else ""),
+            limit_remark(item, now),
             fuel_forecast.describe(item["forecast"], now),
             "" if sonnet is None else f"Sonnet {fuel_readings.percent(sonnet)} left",
             one_line(item["note"], 120),
         ]
         lines.append(f"{item['client']} {'; '.join(filter(None, remarks))}")
     return lines
+
+
+def limit_remark(gauge: Gauge, now: datetime) -> str:
+    """A stop does not say which window ran out, so it is told once, beside the client's first gauge."""
+    told = gauge["limit_hit_at"] and gauge["window"] == WINDOWS[0]
+    return fuel_stops.describe(gauge["limit_hit_at"], now) if told else ""
 
 
 def hints(result: Result) -> list[str]:
@@ -54,11 +61,13 @@ def fuel(ctx: Context, *, client: str | None = None) -> Result:
     reported, skipped = _from_logs(clients)
     items, unsaved = [], []
     for name in clients:
+        stop = {"limit_hit_at": fuel_stops.limit_hit_at(ctx, name)}
         for window in WINDOWS:
             since = clock.stamp(now - 2 * LENGTHS[window])
             readings, new = fuel_readings.series(ctx, name, window, reported, since=since)
             gauge = fuel_readings.gauge(name, window, readings, now)
-            items.append(gauge | {"forecast": fuel_forecast.forecast(gauge, readings, now)} | _account(ctx, gauge))
+            forecast = fuel_forecast.forecast(gauge, readings, now)
+            items.append(gauge | {"forecast": forecast} | stop | _account(ctx, gauge))
             unsaved += new
     # Only the end of a log is read, so what it shows now is kept for the history.
     fuel_readings.keep(ctx, unsaved)
@@ -139,7 +148,10 @@ def runway(gauges: Sequence[Gauge], now: datetime) -> Result:
 
 
 def _chosen(ctx: Context, client: str | None) -> list[str]:
-    return [Choice(*CLIENTS).clean("client", client)] if client else fuel_readings.clients(ctx)
+    if client:
+        return [Choice(*CLIENTS).clean("client", client)]
+    gauged = fuel_readings.clients(ctx)
+    return [name for name in CLIENTS if name in gauged or fuel_stops.limit_hit_at(ctx, name)]
 
 
 def _from_logs(clients: Sequence[str]) -> tuple[list[limits.Reading], int]:

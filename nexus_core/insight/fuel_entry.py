@@ -92,13 +92,13 @@ def time_zone(name: str | None) -> tzinfo | None:
         raise Invalid(f"timezone cannot be {shown(name)}.", "Use a name such as Europe/Prague.") from None
 
 
-def moment(text: str, field: str, zone: tzinfo | None = None) -> datetime:
-    """An ISO 8601 time. One with no offset is read in the zone."""
+def moment(text: str, field: str, zone: tzinfo | None = None, *, forms: str = "ISO 8601") -> datetime:
+    """An ISO 8601 time. One with no offset is read in the zone. `forms` is what an error says would do."""
     try:
         parsed = datetime.fromisoformat(text.strip().upper())
         return (parsed if parsed.tzinfo or not zone else parsed.replace(tzinfo=zone)).astimezone(UTC)
     except (ValueError, OverflowError, OSError):
-        raise Invalid(f"{field} cannot be {shown(text)}.", "Use ISO 8601, such as 2026-03-14T09:30:00Z.") from None
+        raise Invalid(f"{field} cannot be {shown(text)}.", f"Use {forms}, such as 2026-03-14T09:30:00Z.") from None
 
 
 def _after(now: datetime, field: str, amount: float | None, unit: timedelta, most: int) -> str | None:

@@ -94,21 +94,18 @@ def is_news(reading: Reading, earlier: Sequence[Reading]) -> bool:
 
     An idle terminal repeats the figure of its own last reply, and a forked log replays old figures under new dates.
     Fuel only falls within a window, so a measured figure counts only if it is the lowest yet. A typed reading
-    starts afresh, which is how the user corrects a gauge.
+    raises that bar to its own level and no further, which is how the user corrects a gauge.
     """
     if reading["source"] not in MEASURED:
         return not earlier or any(reading.get(name, "") != earlier[-1][name] for name in _FIELDS)
     if reading["resets_at"] and reading["resets_at"] <= reading["read_at"]:
         return False
-    corrected = False
-    for other in reversed(earlier):
-        if other["source"] not in MEASURED:
-            corrected = True
-        elif same_window(reading, other):
-            fallen = other["left_percent"] - reading["left_percent"]
-            if not fallen or (fallen < 0 and not corrected):
-                return False
-    return True
+    relevant = [other for other in earlier if other["source"] not in MEASURED or same_window(reading, other)]
+    measured = [other["left_percent"] for other in relevant if other["source"] in MEASURED]
+    if not measured:
+        return True
+    left = reading["left_percent"]
+    return left not in measured and left <= max(measured[-1], relevant[-1]["left_percent"] or 0)
 
 
 def same_window(later: Reading, earlier: Reading) -> bool:

@@ -3,9 +3,10 @@
 import heapq
 import statistics
 from collections import defaultdict
+from collections.abc import Iterator
 
 from nexus_core import clock
-from nexus_core.insight import critique, fuel, fuel_readings
+from nexus_core.insight import critique, fuel, fuel_readings, relay_choice
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -75,15 +76,29 @@ def get_plan(
             name: {"items": ctx.records.load(TASK, ids[:_ASIDE_SHOWN]), "total": len(ids)}
             for name, ids in groups.items()
         }
+        why_first = board.why_first(order[0]) if fitting else ""
     if low:
         advice = "Fuel is low: start nothing new, and write the handover."
+    elif fitting and budget is not None and budget < each:
+        usual, available = fuel_readings.duration(each), fuel_readings.duration(budget)
+        advice = f"No whole task fits in {available}: one takes about {usual} ({basis}). Make a start on the first."
     elif fitting:
         advice = f"{count(fitting, 'task')} at about {fuel_readings.duration(each)} each ({basis})."
     else:
         advice = "There is no time for a task." if order else "No task is ready."
-    summary = f"{advice} Fuel: {runway['basis'].removeprefix('fuel is ')}."
+    level = f"Fuel: {runway['basis'].removeprefix('fuel is ')}."
+    summary = " ".join(filter(None, [advice, why_first, level, *_way_out(ctx, gauges)]))
     facts = {"project": projects.name_of(ctx, project), "summary": summary, "wrap_up": low, "budget_minutes": budget}
     return {"items": items, "total": fitting, **facts, "runway": runway, **aside}
+
+
+def _way_out(ctx: Context, gauges: list[fuel_readings.Gauge]) -> Iterator[str]:
+    """What to say when the client cannot go on for long."""
+    client = gauges[0]["client"]
+    if stop := fuel.limit_remark(gauges[0], ctx.clock()):
+        yield f"{client} {stop}."
+    if (stop or any(gauge["low"] for gauge in gauges)) and (other := relay_choice.spare(ctx, client)):
+        yield f"`nexus relay {other}` continues there, and `nexus plan -c {other}` plans with its fuel."
 
 
 def _minutes_per_task(ctx: Context, project: str | None) -> tuple[int, str]:
@@ -160,6 +175,13 @@ class _Board:
             if id not in planned:
                 groups["held" if task["held"] else "review" if task["status"] == "review" else "blocked"].append(id)
         return groups
+
+    def why_first(self, id: int) -> str:
+        """A claim without an id goes by each task's own priority, so a lent one needs explaining."""
+        priority, source = self._urgency[id]
+        if self._tasks[id]["mine"] or priority == self._tasks[id]["priority"]:
+            return ""
+        return f"task:{id} is first because task:{source}, of priority {priority}, needs it; claim it by its id."
 
     def reason(self, task: Record) -> str:
         priority, source = self._urgency[task["id"]]

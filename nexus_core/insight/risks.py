@@ -85,6 +85,10 @@ def blockers(ctx: Context, project: str | None) -> Iterator[Finding]:
 def _fuel(ctx: Context) -> Iterator[Finding]:
     now = ctx.clock()
     for gauge in fuel.fuel(ctx)["items"]:
+        if stop := fuel.limit_remark(gauge, now):
+            todo = f"Continue the work that {gauge['client']}'s limit stopped"
+            detail = "`nexus relay` continues in another client."
+            yield finding("rate_limit", "warning", f"{gauge['client']} {stop}", todo=todo, project=None, detail=detail)
         forecast = gauge["forecast"]
         if gauge["low"] or forecast["outlook"] == "runs_out":
             title = f"{gauge['client']} {fuel_readings.describe(gauge, now)}"

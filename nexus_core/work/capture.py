@@ -11,8 +11,6 @@ from nexus_core.adapters.git import Place
 from nexus_core.runtime.context import Context
 from nexus_core.store.kinds import SESSION, Record
 from nexus_core.work import arrivals, claims, projects, sessions
-from nexus_core.work.draft import BRIEF_CLOSE as BRIEF_CLOSE
-from nexus_core.work.draft import BRIEF_OPEN as BRIEF_OPEN
 from nexus_core.work.draft import KEPT, Draft
 
 _TURN_ENDS = ("paused", "crashed", "compacting", "ended")
@@ -29,6 +27,9 @@ def record(ctx: Context, report: Report) -> Record:
     place = Place(known["worktree"], deadline=ctx.deadline) if known else ctx.place
     happened = {observation.what for observation in report.observations}
     facts: Record = {"seen_at": ctx.records.now(), "branch": place.branch}
+    if known and known["status"] == "stopped" and happened == {"ended"}:
+        # Closing the terminal hours after a limit stopped it must not make that stop look new.
+        del facts["seen_at"]
     facts |= {"transcript": report.transcript} if report.transcript else {}
     if report.pid or "started" in happened:
         named = report.client in ("codex", "gemini")
@@ -79,12 +80,17 @@ def catch_up(ctx: Context, project_id: int) -> None:
         _update_other(ctx, other, sessions.VANISHED if sessions.has_vanished(ctx, other) else None)
 
 
+def end(ctx: Context, session: Record) -> None:
+    """Stop a session whose client is known to be gone, though it never said so."""
+    _update_other(ctx, session, "")
+
+
 def _end_cleared(ctx: Context, session: Record) -> None:
     """Codex says nothing about the conversation that /clear has replaced."""
     where = "r.project_id = :project_id AND r.process = :process AND r.process != '' AND r.id != :id"
     previous = ctx.records.first(SESSION, f"{where} AND r.worktree = :worktree", session, order=sessions.RECENT_FIRST)
     if previous and previous["status"] != "stopped":
-        _update_other(ctx, previous, "")
+        end(ctx, previous)
 
 
 def _update_other(ctx: Context, other: Record, stop_reason: str | None) -> None:

@@ -16,6 +16,8 @@ BRIEF_OPEN, BRIEF_CLOSE = "<nexus-brief>", "</nexus-brief>"
 KEPT = {"prompts": 8, "files_touched": 300, "failed_commands": 10, "commits": 50}
 """How many of the latest entries a session keeps. Its first prompt, usually the goal, is always one of them."""
 
+RATE_LIMITED = "hit a rate limit"
+
 _RESULT = "  →  "
 
 
@@ -57,12 +59,10 @@ class Draft:
                 case "paused":
                     answer = self.fields["last_answer"]
                     self._set("waiting", f"Answered: {answer}" if answer else "Finished its turn")
+                case "crashed" if text == "rate_limit":
+                    self.stop(RATE_LIMITED)
                 case "crashed":
-                    self.stop(
-                        "hit a rate limit"
-                        if text == "rate_limit"
-                        else f"API error {one_line(_excerpt(text, 300), 60)}".strip()
-                    )
+                    self.stop(f"API error {one_line(_excerpt(text, 300), 60)}".strip())
                 case "ended" if self.fields["status"] != "stopped":
                     self.stop("")
 

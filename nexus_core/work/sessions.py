@@ -21,6 +21,10 @@ VANISHED = "ended without warning"
 SILENCE_LIMIT = timedelta(hours=12)
 """After this long without a sign, a session whose process cannot be checked counts as gone."""
 
+RELAY_OPENING = "Take over this work: "
+"""How a relay's prompt begins, and so how the session that it started is known."""
+
+_TRACES = ("files_touched", "failed_commands", "summary", "compact_summary", "stop_reason")
 _BRIDGE_WINDOW = timedelta(hours=24)
 
 
@@ -52,6 +56,25 @@ def as_seen(ctx: Context, session: Record) -> Record:
     if has_vanished(ctx, session):
         return session | {"status": "stopped", "stop_reason": session["stop_reason"] or VANISHED}
     return session
+
+
+def was_relayed(session: Record) -> bool:
+    return "".join(session["prompts"][:1]).startswith(RELAY_OPENING)
+
+
+def that_worked(ctx: Context, recent: list[Record]) -> list[Record]:
+    """Those that did the work, in the same order, so that a quick question does not hide them; or all, if none did.
+
+    Talk alone counts from its second prompt, unless one of the sessions has left a task unfinished.
+    """
+    holds = "SELECT 1 FROM tasks WHERE claimed_by = :agent AND claimed_by != '' AND status = 'in_progress'"
+    holders = [session for session in recent if ctx.db.value(holds, session)]
+
+    def worked(session: Record) -> bool:
+        talked = len(session["prompts"]) > 1 and not holders
+        return talked or session in holders or was_relayed(session) or any(session[name] for name in _TRACES)
+
+    return [session for session in recent if worked(session)] or recent
 
 
 @operation("nexus_log_session", "write", toolset="spine")

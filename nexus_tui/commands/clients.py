@@ -81,6 +81,8 @@ def relay(
             return
         work, reason = ", ".join(plan["tasks"]) or "the work", f" ({plan['reason']})" * bool(plan["reason"])
         print(printable(f"Relaying {work} to {plan['client']}{reason}."), file=sys.stderr)
+        if plan["age"]:
+            print(f"This work was last touched {plan['age']}.", file=sys.stderr)
         if plan["still_working"]:
             print(f"{who(plan['from'])} may still be at work here. If so, stop it.", file=sys.stderr)
         terminal = sys.stdin.isatty() and sys.stdout.isatty() and not (headless or as_json)

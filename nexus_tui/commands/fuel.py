@@ -1,10 +1,13 @@
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nexus_core import clock
+from nexus_core.errors import Invalid
 from nexus_core.insight import calendar, fuel_entry, fuel_forecast, fuel_readings
 from nexus_core.insight import fuel as tank
 from nexus_core.runtime.context import Context
@@ -14,15 +17,37 @@ from nexus_tui.commands import options as opt
 from nexus_tui.commands.output import run, show
 from nexus_tui.commands.registry import command
 
+if TYPE_CHECKING:
+    from rich.text import Text
+
 Client = Annotated[str | None, typer.Option("--client", "-c", help="claude, codex, gemini or an editor.")]
 _BAR = 20
+_AS_TYPED = {
+    "session_percent": "The session's percentage",
+    "weekly_percent": "The week's percentage",
+    "reset_in_minutes": "--reset",
+    "weekly_reset_at": "--week-reset",
+    "events.start": "--at",
+    "buffer_minutes": "--buffer",
+}
+
+
+@contextmanager
+def _in_the_commands_words() -> Iterator[None]:
+    """An operation's error begins with the name of its argument, which the person never typed."""
+    try:
+        yield
+    except Invalid as error:
+        field, _, problem = error.message.partition(" ")
+        raise Invalid(f"{_AS_TYPED.get(field, field)} {problem}", error.next_step) from error
 
 
 def _percent(value: str) -> float:
     try:
-        return float(value.strip().removesuffix("%").replace(",", "."))
+        number = float(value.strip().removesuffix("%").replace(",", "."))
     except ValueError:
         raise typer.BadParameter(f"{shown(value)} is not a percentage. Use a number from 0 to 100.") from None
+    return int(number) if number.is_integer() else number
 
 
 @command("Fuel")
@@ -76,21 +101,22 @@ def usage(
         return
     if used:
         session, week = (each if each is None or not 0 <= each <= 100 else 100 - each for each in (session, week))
-    run(fuel_entry.log_usage, as_json)(
-        session_percent=session,
-        weekly_percent=week,
-        reset_in_minutes=reset,
-        weekly_reset_at=week_reset,
-        timezone=timezone,
-        note=" ".join(note or ()),
-        client=client,
-    )
+    with _in_the_commands_words():
+        run(fuel_entry.log_usage, as_json)(
+            session_percent=session,
+            weekly_percent=week,
+            reset_in_minutes=reset,
+            weekly_reset_at=week_reset,
+            timezone=timezone,
+            note=" ".join(note or ()),
+            client=client,
+        )
 
 
 @command("Fuel")
 def runway(
     file: Annotated[str | None, typer.Argument(help="An .ics file. Default: the calendar setting.")] = None,
-    at: Annotated[list[str] | None, typer.Option("--at", help="An event's start: 15:30, or ISO 8601.")] = None,
+    at: Annotated[list[str] | None, typer.Option("--at", help="An event's start: 15:30, 3pm or ISO 8601.")] = None,
     buffer: Annotated[float, typer.Option("--buffer", help="Minutes to keep for wrapping up.")] = 15,
     hours: Annotated[float, typer.Option("--hours", help="How far to look ahead.")] = 24,
     client: Client = None,
@@ -102,11 +128,12 @@ def runway(
     """
     if file and at:
         raise typer.BadParameter("Give either a file or --at.")
-    if file:
-        run(calendar.calendar_file_runway, as_json)(path=file, buffer_minutes=buffer, hours=hours, client=client)
-    else:
-        events = [calendar.CalendarEvent(start=start, title="Your event") for start in at] if at else None
-        run(calendar.calendar_runway, as_json)(events=events, buffer_minutes=buffer, hours=hours, client=client)
+    events = [calendar.CalendarEvent(start=start, title="Your event") for start in at] if at else None
+    with _in_the_commands_words():
+        if file:
+            run(calendar.calendar_file_runway, as_json)(path=file, buffer_minutes=buffer, hours=hours, client=client)
+        else:
+            run(calendar.calendar_runway, as_json)(events=events, buffer_minutes=buffer, hours=hours, client=client)
 
 
 @command("Scripts")
@@ -126,20 +153,33 @@ def _print_gauges(result: Result) -> None:
     console, now = Console(), datetime.fromisoformat(result["at"])
     width = max(len(item["client"]) for item in result["items"])
     for item in result["items"]:
-        left = item["left_percent"]
         line = Text(f"{item['client']:{width}} {item['window']:7} ", "bold")
-        if left is None:
-            console.print(line.append("unknown", "not bold dim"))
-            continue
-        filled = round(left / 100 * _BAR)
-        colour = "red" if item["low"] else "yellow" if left <= 40 else "green"
-        line.append("█" * filled, colour).append("░" * (_BAR - filled), "not bold dim")
-        line.append(f" {fuel_readings.percent(left):>4} left", colour)
-        if item["resets_at"]:
-            wait = fuel_readings.duration(fuel_readings.minutes_until(item["resets_at"], now))
-            line.append(f"  resets {clock.local(item['resets_at'], '%a %H:%M')}, in {wait}", "not bold")
+        remarks = [(tank.limit_remark(item, now), "red")]
+        if item["left_percent"] is None:
+            line.append("unknown", "not bold dim")
+        else:
+            line.append(_level(item, now))
+            remarks += [
+                (fuel_readings.origin(item, now), "dim"),
+                (fuel_forecast.describe(item["forecast"], now), "dim"),
+            ]
         console.print(line)
-        for remark in filter(None, [fuel_readings.origin(item, now), fuel_forecast.describe(item["forecast"], now)]):
-            console.print(Text(" " * (width + 9) + remark, "dim"))
+        for remark, style in remarks:
+            if remark:
+                console.print(Text(" " * (width + 9) + remark, style))
     for hint in tank.hints(result):
         console.print(Text(hint, "dim"))
+
+
+def _level(gauge: fuel_readings.Gauge, now: datetime) -> "Text":
+    from rich.text import Text
+
+    left = gauge["left_percent"]
+    filled = round(left / 100 * _BAR)
+    colour = "red" if gauge["low"] else "yellow" if left <= 40 else "green"
+    line = Text().append("█" * filled, colour).append("░" * (_BAR - filled), "not bold dim")
+    line.append(f" {fuel_readings.percent(left):>4} left", colour)
+    if gauge["resets_at"]:
+        wait = fuel_readings.duration(fuel_readings.minutes_until(gauge["resets_at"], now))
+        line.append(f"  resets {clock.local(gauge['resets_at'], '%a %H:%M')}, in {wait}", "not bold")
+    return line
