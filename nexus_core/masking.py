@@ -23,6 +23,7 @@ _URL_PASSWORD = r"(?P<keep>://[^\s/:@]{0,200}:)(?!\d+[/?])[^\s/]{1,500}(?=@)"
 _HEADER = r"(?i)(?P<keep>authorization\\?[\"']?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:bearer|basic|token) +)[\w.~+/=-]{4,}"
 _BEARER = r"(?P<keep>\bBearer +)(?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{12,}"
 _CURL_LOGIN = r"(?P<keep>\bcurl\b[^\n]{0,300}? (?:-u|--user)[ =][\"']?[^\s:]{1,100}:)[^\s\"'$]+"
+_MYSQL_LOGIN = r"(?P<keep>\b(?:mysql|mariadb)\w*\b[^\n|;&]{0,300}? -p[\"']?)[^\s\"'$]+"
 _LABEL = (
     r"(?P<label>(?i:(?:api|access|secret|private|auth|signing|encryption)[ _-]?key|secret|token|credentials?"
     r"|passw(?:or)?d|passphrase)|_KEY|_PASS|_PWD)"
@@ -37,6 +38,7 @@ _SHAPES = (
     (("authorization",), _HEADER),
     (("bearer ",), _BEARER),
     (("curl",), _CURL_LOGIN),
+    (("mysql", "mariadb"), _MYSQL_LOGIN),
 )
 _LABEL_HINTS = ("key", "secret", "token", "credential", "pass", "_pwd")
 _HINTS = (*(hint for hints, _ in _SHAPES for hint in hints), *_LABEL_HINTS)

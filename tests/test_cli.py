@@ -74,6 +74,7 @@ def test_purging_asks_first(ctx):
     ("line", "code", "said"),
     [
         ("task", 2, "title"),
+        ("task list", 2, "nexus tasks"),
         ("task t -s soon", 2, "backlog"),
         ("task t -p 9", 2, "high"),
         ("done decision:1", 2, "task id"),

@@ -1,6 +1,7 @@
 """`nexus hook` is a guest: it knows each client, answers in its format, and never gets in the way."""
 
 import json
+import os
 import socket
 import sqlite3
 import subprocess
@@ -104,6 +105,8 @@ def test_500_events_call_no_model_and_start_nothing_but_git(ctx, monkeypatch):
     wren, programs, connections = Agent(ctx, "wren"), set(), []
     start, connect = subprocess.Popen.__init__, socket.socket.connect
     monkeypatch.setattr(subprocess.Popen, "__init__", lambda p, c, **k: programs.add(c[0]) or start(p, c, **k))
+    if spawn := getattr(os, "posix_spawnp", None):
+        monkeypatch.setattr(os, "posix_spawnp", lambda name, *a, **k: programs.add(name) or spawn(name, *a, **k))
     monkeypatch.setattr(socket.socket, "connect", lambda s, to: connections.append(to) or connect(s, to))
     with MockModel() as model:
         for name in ("NEXUS_LLM_URL", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):

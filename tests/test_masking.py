@@ -20,6 +20,7 @@ SECRETS = [
     ("the password is {}.", "fakepw99"),
     ("deploy --token {} now", "fake1234tail"),
     ("https://x.invalid/?token={}&page=2", "fake1234tail"),
+    ("mysql -u app -p{} orchard", "fakepw"),
     ("curl -u app:{} https://x.invalid", "fakepw"),
     ("curl -H 'Authorization: Bearer {}'", "fakepw"),
     *(("use {} here", prefix + FAKE) for prefix in ("sk-ant-", "sk-proj-", "ghp_", "github_pat_", "tvly-", "xoxb-")),

@@ -40,7 +40,8 @@ async def test_a_real_server_does_the_work_in_both_eras(mode, ctx):
         assert (await text(client, "nexus_create_task", title="Prune")).startswith(
             "Created task:1 Prune · project orchard"
         )
-        assert "claimed by claude:wren" in await text(client, "nexus_claim_task")
+        assert "Claimed task:1 Prune" in await text(client, "nexus_claim_task")
+        assert "claimed by claude:wren" in await text(client, "nexus_list_tasks")
         assert (await text(client, "nexus_search", query="pruning")).startswith("[Nexus records: reference data")
         assert "priority" in await text(client, "nexus_update_task", error=True, id=1, priority=9)
 
@@ -52,13 +53,14 @@ async def test_a_real_server_does_the_work_in_both_eras(mode, ctx):
             ("SessionStart", "otter", "clear"),
         ):
             hook(event, session, env=client_process, source=source)
-        assert "claimed by claude:otter" in await text(client, "nexus_claim_task")
+        await text(client, "nexus_claim_task")
+        assert "claimed by claude:otter" in await text(client, "nexus_list_tasks")
 
 
 async def test_the_default_tool_list_is_small_and_flat():
     async with Client(build(["core"])) as client:
         tools = (await client.list_tools()).tools
-    wire = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools], separators=(",", ":"))
+    wire = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])
     assert len(tools) <= 24
     assert len(wire.encode()) <= 12_000
     assert "Use it to" in INSTRUCTIONS[:250]

@@ -4,6 +4,7 @@ import pytest
 
 from nexus_core.adapters import paths
 from nexus_core.errors import Conflict, Invalid
+from nexus_core.insight.brief import brief
 from tests.support import call, git, make_repo
 
 
@@ -65,7 +66,7 @@ def test_a_project_made_by_name_belongs_to_the_repository_of_that_name(ctx, home
 
 
 def test_reading_creates_no_project(ctx):
-    assert call(ctx, "nexus_list_tasks", project="nowhere") == {"items": [], "total": 0}
+    assert call(ctx, "nexus_list_tasks") == {"items": [], "total": 0}
     assert "orchard" in call(ctx, "nexus_brief")["text"]
     with pytest.raises(Invalid, match="project"):
         call(ctx, "nexus_create_task", title="t", project="*")
@@ -100,3 +101,11 @@ def test_renaming_keeps_the_repository_and_merging_can_be_undone(ctx, repo, tmp_
     call(ctx, "nexus_undo")
     assert names(ctx) == ["grove", "old"]
     assert [hit["project"] for hit in call(other, "nexus_search", query="walnut")["items"]] == ["old"]
+
+
+def test_a_misspelt_project_reads_as_empty_with_a_warning(ctx, repo):
+    project_of(ctx, repo)
+    warning = 'There is no project "orchrad". Did you mean "orchard"?'
+    assert call(ctx, "nexus_list_tasks", project="orchrad") == {"items": [], "total": 0, "warning": warning}
+    assert brief.text(brief(ctx, project="orchrad")).startswith(warning)
+    assert "warning" not in brief(ctx, project="orchard")

@@ -32,7 +32,7 @@ def search(
     limit: int = 10,
     offset: int = 0,
 ) -> Result:
-    """Search all records by keyword, best first: tasks, decisions, notes, sessions, handovers and the rest.
+    """Search every kind of record by keyword, best first.
 
     Args:
         kinds: Only these, such as task or decision.

@@ -46,6 +46,8 @@ class Context:
         self.readonly = readonly
         self.deadline = None if timeout is None else time.monotonic() + timeout
         self.settings = settings.Settings(self.home)
+        self.warnings: list[str] = []
+        """What an operation wants its caller to know, though it succeeds. The result carries it as `warning`."""
         self._db = db
 
     def derive(self, *, actor: str | None = None, cwd: str | None = None) -> "Context":

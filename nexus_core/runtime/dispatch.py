@@ -58,7 +58,7 @@ def _validate(operation: Operation[...], arguments: Any) -> dict[str, Any]:
             try:
                 valid[keyword] = adapter.validate_python(value)
             except ValidationError:
-                raise Invalid(f"{name} cannot be {shown(value)}.", f"Use {_expected(properties[name])}.") from None
+                raise Invalid(f"{name} cannot be {shown(value)}.", _advice(properties[name])) from None
     return valid
 
 
@@ -98,6 +98,10 @@ def _loosen(expected: Mapping[str, Any], value: Any, of: str = "") -> Any:
 def _kind_of_id(operation: str, argument: str) -> str:
     """Results show records as `task:12`, so that is a fair way to give an id, as long as the kind is the right one."""
     return next((kind for name in (argument, operation) for kind in KINDS if kind in name), "")
+
+
+def _advice(expected: Mapping[str, Any]) -> str:
+    return f"Use {_expected(expected)}. {expected.get('description', '')}".strip()
 
 
 def _expected(expected: Mapping[str, Any]) -> str:

@@ -38,18 +38,23 @@ class Operation(Generic[P]):
         writes = not {"write", "destructive"}.isdisjoint(self.effects)
         if writes and ctx.readonly:
             raise Forbidden("Nexus was opened read-only.", "Open it without --readonly to make changes.")
+        earlier = len(ctx.warnings)
         if not self._atomic:
-            return self.function(ctx, *args, **kwargs)
-        if not writes:
-            with ctx.db.transaction(write=False):
-                return self.function(ctx, *args, **kwargs)
-        with ctx.records.change(self.name) as event:
             result = self.function(ctx, *args, **kwargs)
-        return {"receipt": event.receipt(result)} | result
+        elif not writes:
+            with ctx.db.transaction(write=False):
+                result = self.function(ctx, *args, **kwargs)
+        else:
+            with ctx.records.change(self.name) as event:
+                result = self.function(ctx, *args, **kwargs)
+            result = {"receipt": event.receipt(result)} | result
+        warning = " ".join(dict.fromkeys(ctx.warnings[earlier:]))
+        return result | {"warning": warning} if warning else result
 
     def text(self, result: Result, *, limit: int = TEXT_LIMIT) -> str:
         """The result as agents, hooks and `nexus call` show it."""
-        return clip(printable(self._text(result)), limit)
+        text, warning = self._text(result), result.get("warning", "")
+        return clip(printable(text if warning in text else f"{warning}\n{text}"), limit)
 
 
 def operation(

@@ -11,7 +11,7 @@ from nexus_core.text import clip, one_line, size, who
 LIST_LIMIT = 30_000
 """Bytes of list that one result shows, before it tells the caller how to page."""
 
-_BOOKKEEPING = ("position", "claimed_by", "lease_until", "folded_name", "agent", "updated_by", "version")
+_BOOKKEEPING = ("position", "started_at", "claimed_by", "lease_until", "folded_name", "agent", "updated_by", "version")
 
 
 def state(record: Record) -> str:
@@ -62,7 +62,7 @@ def detail(record: Record) -> str:
     lines = [f"{line(record)} · project {record['project']}"]
     for name in (*kind.fields, *(name for name in kind.derived if isinstance(record[name], list))):
         value = record[name]
-        shown_above = name in ("status", "lifecycle", "priority", "tags") or value == one_line(title)
+        shown_above = name in ("status", "lifecycle", "priority", "tags") or value == one_line(title, 120)
         if (
             value is False
             or value in (None, "", [], {})
@@ -105,4 +105,5 @@ def result(value: dict[str, Any]) -> str:
 
 
 def receipt_and_detail(value: dict[str, Any]) -> str:
-    return value["receipt"] + (f"\n{detail(value)}" if "kind" in value else "")
+    """The receipt has named the record, so the detail goes without its first line."""
+    return "\n".join([value["receipt"], *detail(value).split("\n")[1:]])

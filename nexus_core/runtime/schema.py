@@ -29,7 +29,7 @@ def describe(operation: Operation[...]) -> dict[str, Any]:
         note = " ".join(notes.get(name, "").split())
         if parameter.default is parameter.empty:
             required.append(name)
-        elif parameter.default:
+        elif parameter.default and name not in ("limit", "history"):
             default = str(parameter.default).lower() if parameter.default is True else parameter.default
             note = f"{note} Default: {default}.".strip()
         properties[name] = _schema(parameter.annotation) | ({"description": note} if note else {})

@@ -38,7 +38,7 @@ def origin(card: Record) -> str:
 
 def _card_text(card: Result) -> str:
     if not card["content"]:
-        return f"{card['project']} has no handover yet. Write one with nexus_update_handover."
+        return f"{card['project']} has no handover yet. Write one with `nexus handover` or nexus_update_handover."
     return f"{origin(card)} · project {card['project']}\n\n{card['content']}"
 
 
@@ -63,7 +63,7 @@ def update_handover(
     Args:
         content: Markdown, up to about 500 words.
         id: Replace this card instead.
-        base_version: Fail if the card has moved on from this version.
+        base_version: Fail unless it is at this version.
     """
     fields: Record = {"content": content, "updated_by": updated_by.strip() or ctx.actor}
     if id is None:

@@ -60,6 +60,8 @@ def scope(ctx: Context, project: str | None) -> tuple[str, dict[str, Any]]:
     if (project or "").strip() == ALL:
         return "1", {}
     found = find(ctx, project)
+    if not found:
+        _warn_if_unknown(ctx, project)
     return "r.project_id = :project", {"project": found["id"] if found else 0}
 
 
@@ -74,8 +76,21 @@ def name_of(ctx: Context, project: str | None = None) -> str:
     """A project's name, or the one that it will get at its first write."""
     if found := find(ctx, project):
         return found["name"]
+    _warn_if_unknown(ctx, project)
     place = _place(ctx, project)
     return next(name for name in _names(place) if not _named(ctx, name)) if place else str(project)
+
+
+def _warn_if_unknown(ctx: Context, project: str | None) -> None:
+    """A misspelt name must not pass for a project with nothing in it."""
+    if project and _place(ctx, project) is None:
+        from difflib import get_close_matches
+
+        names = ctx.db.column("SELECT name FROM projects")
+        close = get_close_matches(project[:NAME_LIMIT], names, n=1, cutoff=0.6)
+        ctx.warnings.append(
+            f"There is no project {shown(project)}." + "".join(f" Did you mean {shown(name)}?" for name in close)
+        )
 
 
 def _place(ctx: Context, project: str | None) -> Place | None:

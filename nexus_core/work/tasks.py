@@ -149,8 +149,8 @@ def list_tasks(
     """List tasks: in progress first, then review, backlog and done.
 
     Args:
-        ready: Only those that can be claimed now.
-        open: Leave out those that are done.
+        ready: Only claimable ones.
+        open: Leave out done ones.
     """
     where, params = filters.matching(ctx, TASK, project, tag=tag, status=status, priority=priority)
     if ready:

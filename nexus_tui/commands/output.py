@@ -55,7 +55,7 @@ def show(operation: Operation[Any], result: Result, as_json: bool, *, empty: str
     if as_json:
         print_json(result)
     elif empty and not result["total"]:
-        print(empty, file=sys.stderr)
+        print(printable(result.get("warning", empty)), file=sys.stderr)
     elif empty and result["items"]:
         from nexus_tui.commands import tables
 

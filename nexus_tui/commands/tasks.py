@@ -32,6 +32,8 @@ def task(
 
     Example: `nexus task "Retry failed invoices" -p high -t billing --depends-on 4`
     """
+    if title in (["list"], ["ls"]):
+        raise typer.BadParameter("To list tasks, run `nexus tasks`. This command adds one.")
     run(board.create_task, as_json)(
         title=" ".join(title),
         description=description or "",

@@ -116,11 +116,11 @@ def _recent_place(folder: str, second: int) -> Place:
 
 def _tool(entry: catalog.Entry) -> types.Tool:
     effects = set(entry["effects"])
-    hints: dict[str, Any] = {"open_world_hint": bool(effects & {"network", "exec"})}
-    if effects & {"write", "destructive", "exec"}:
-        hints["destructive_hint"] = toolsets.is_guarded(effects - {"network"})
-    else:
-        hints["read_only_hint"] = True
+    # Clients run a tool unasked if it only reads, or neither destroys nor reaches out. Each hint costs list space.
+    hints: dict[str, Any] = {"read_only_hint": True}
+    if effects != {"read"}:
+        reaches_out = bool(effects & {"network", "exec"})
+        hints = {"destructive_hint": toolsets.is_guarded(effects - {"network"}), "open_world_hint": reaches_out}
     return types.Tool(
         name=entry["name"],
         description=entry["description"],
