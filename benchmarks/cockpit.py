@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 
 from benchmarks.harness import Bench, Figure, note, ratio
 from benchmarks.terminal import Terminal
@@ -40,7 +39,7 @@ class Workspace:
         self._command, self._env = [bench.nexus], bench.env | {"HOME": str(folder), "NEXUS_HOME": self._home}
 
     def context(self) -> Context:
-        return Context(home=self._home, cwd=Path(self._repository))
+        return Context(home=self._home, cwd=self._repository)
 
     def start(self) -> Terminal:
         return Terminal(self._command, self._repository, self._env)
