@@ -100,7 +100,8 @@ class _Sections:
             known = [each for each in fuel_readings.gauges(ctx, client, reported) if each["left_percent"] is not None]
             state = "; ".join(fuel_readings.describe(gauge, ctx.clock()) for gauge in known)
             low = client == caller and any(gauge["low"] for gauge in known)
-            entries += [f"- {client}: {state}" + ". LOW: keep the handover up to date." * low] * bool(known)
+            if known:
+                entries.append(f"- {client}: {state}" + (". LOW: keep the handover up to date." if low else ""))
         return Section("Fuel", "", entries, share=min(size("\n".join(entries)) + 20, 400))
 
     def _started_tasks(self) -> Section:
@@ -235,7 +236,7 @@ class _Sections:
 def _decision(decision: Record) -> str:
     proposed = " [proposed]" if decision["lifecycle"] == "proposed" else ""
     why = f" Why: {one_line(decision['rationale'], 160)}" if decision["rationale"].strip() else ""
-    text = one_line(decision["decision"], 220).removesuffix(".") + "." * bool(why)
+    text = one_line(decision["decision"], 220).removesuffix(".") + ("." if why else "")
     return f"- {decision['ref']}{proposed} {text}{why} ({render.byline(decision)})"
 
 

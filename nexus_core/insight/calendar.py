@@ -33,8 +33,9 @@ def _runway_text(result: Result) -> str:
     lines = [result["summary"]]
     for event in result["items"][:20]:
         when = clock.local(event["start"], "%a, all day" if event["all_day"] else "%a %H:%M")
-        lines.append(f"- {when} {event['title']}" + " (free)" * event["free"])
-    lines += [f"And {count(result['total'] - 20, 'more event')}."] * (result["total"] > 20)
+        lines.append(f"- {when} {event['title']}" + (" (free)" if event["free"] else ""))
+    if result["total"] > 20:
+        lines.append(f"And {count(result['total'] - 20, 'more event')}.")
     return "\n".join(lines + [f"Left out: {problem}." for problem in result["skipped"][:5]])
 
 

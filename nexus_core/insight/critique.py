@@ -36,7 +36,8 @@ def get_critique(ctx: Context, *, project: str | None = None, limit: int = 20, o
     spans = dict(working_minutes(ctx, project))
     timed = [task | {"minutes": round(spans[task["id"]], 1)} for task in ctx.records.load(TASK, list(spans))]
     timed.sort(key=lambda task: -task["minutes"])
-    median, mean = (round(f(spans.values()), 1) if spans else None for f in (statistics.median, statistics.fmean))
+    median = round(statistics.median(spans.values()), 1) if spans else None
+    mean = round(statistics.fmean(spans.values()), 1) if spans else None
     items = [*stalled(ctx, project), *(_slow(timed, median) if median and len(timed) >= 3 else ())]
     if median is None or mean is None:
         summary = "No task has gone from in progress to done yet, so there are no times."

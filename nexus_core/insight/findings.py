@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+from nexus_core.insight import paging
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.records import check_window
@@ -65,7 +66,7 @@ def text(result: Result, empty: str) -> str:
         project = f"{one_line(item['project'], 60)}: " if several and item["project"] else ""
         covered = f" (see {item['task_ref']})" if item["task_ref"] else ""
         lines.append(f"[{item['severity']}] {item['category']}: {project}{item['title']}{covered}")
-        lines += [f"  {item['detail']}"] * bool(item["detail"])
-    if result["total"] > len(result["items"]):
-        lines.append(f"Showing {len(result['items']):,} of {result['total']:,}. Use offset for more.")
+        if item["detail"]:
+            lines.append(f"  {item['detail']}")
+    lines += paging.remainder(result)
     return "\n".join(lines) or empty

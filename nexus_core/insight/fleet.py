@@ -4,7 +4,7 @@ from datetime import datetime, time, timedelta
 
 from nexus_core import clock
 from nexus_core.adapters.repository import per_day
-from nexus_core.insight import repositories, risks
+from nexus_core.insight import paging, repositories, risks
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.kinds import TASK, Record
@@ -47,9 +47,9 @@ def _fleet_text(result: Result) -> str:
         ]
         head = f"{one_line(item['project'], 30):{width}} {sparkline(item['activity'])} {item['health'] or '':9}"
         lines += [f"{head} {', '.join(filter(None, facts))}", *(f"  ! {reason}" for reason in item["reasons"])]
-    if result["total"] > len(result["items"]):
-        lines.append(f"Showing {len(result['items']):,} of {result['total']:,}. Use offset for more.")
-    lines += ["Most in need of attention:"] * bool(result["top_tasks"])
+    lines += paging.remainder(result)
+    if result["top_tasks"]:
+        lines.append("Most in need of attention:")
     for task in result["top_tasks"]:
         lines.append(f"- {one_line(task['project'], 30)}: {task['ref']} {one_line(task['title'], 100)}")
     return "\n".join(lines) or "No projects yet. Record something in a repository, or set NEXUS_PROJECTS_DIR."
@@ -107,7 +107,9 @@ def _health(ctx: Context, entry: Result) -> Result:
     if "git" not in entry:
         return {"health": None, "reasons": [], "problem": None}
     found = [item for item in risks.of_repository(ctx, entry) if item["severity"] != "info"]
-    reasons = [item["title"] for item in found] + [count(entry["blockers"], "open blocker")] * bool(entry["blockers"])
+    reasons = [item["title"] for item in found]
+    if entry["blockers"]:
+        reasons.append(count(entry["blockers"], "open blocker"))
     if any(item["category"] == "missing" for item in found):
         health = "missing"
     elif any(item["severity"] == "critical" for item in found):

@@ -17,7 +17,7 @@ _SLOW = 120.0
 
 
 def _diff_text(result: Result) -> str:
-    untracked = [f"Untracked: {', '.join(result['untracked'][:50])}"] * bool(result["untracked"])
+    untracked = [f"Untracked: {', '.join(result['untracked'][:50])}"] if result["untracked"] else []
     parts = [f"$ {result['command']} · project {result['project']}", *untracked]
     return "\n".join([*parts, result["diff"] or "No tracked file has changed."])
 
@@ -56,8 +56,9 @@ def project_commit(ctx: Context, *, message: str, project: str | None = None, un
     output = repository.run("commit", "--all", f"--message={message}", timeout=_SLOW)
     command = " && ".join(repository.commands)
     commit = repository.run("rev-parse", "--short", "HEAD")
-    left = 0 if untracked else len(status["untracked"])
-    receipt = f"Committed {commit} {one_line(message, 120)}" + f" (left {count(left, 'untracked file')})" * bool(left)
+    receipt = f"Committed {commit} {one_line(message, 120)}"
+    if status["untracked"] and not untracked:
+        receipt += f" (left {count(len(status['untracked']), 'untracked file')})"
     return _logged(ctx, entry, receipt, command) | {"commit": commit, "output": mask(output)}
 
 

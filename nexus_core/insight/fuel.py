@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from nexus_core import clock
 from nexus_core.adapters.clients import limits
-from nexus_core.insight import fuel_forecast, fuel_readings, fuel_stops
+from nexus_core.insight import fuel_forecast, fuel_readings, fuel_stops, paging
 from nexus_core.insight.fuel_readings import CLIENTS, LENGTHS, WINDOWS, Gauge
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -45,8 +45,11 @@ def hints(result: Result) -> list[str]:
     clients = dict.fromkeys(item["client"] for item in result["items"])
     unknown = [client for client in clients if not fuel_readings.tightest(result["items"], client)]
     lines = [f"{client}: {_HOW_TO_FILL[client]}" for client in unknown if client in _HOW_TO_FILL]
-    lines += ["To type a reading in: `nexus usage SESSION WEEK`, or nexus_log_usage."] * bool(unknown)
-    return lines + [f"Skipped {count(result['skipped'], 'unreadable log line')}."] * bool(result["skipped"])
+    if unknown:
+        lines.append("To type a reading in: `nexus usage SESSION WEEK`, or nexus_log_usage.")
+    if result["skipped"]:
+        lines.append(f"Skipped {count(result['skipped'], 'unreadable log line')}.")
+    return lines
 
 
 def _fuel_text(result: Result) -> str:
@@ -79,8 +82,7 @@ def _history_text(result: Result) -> str:
         f"{clock.local(item['read_at'])} {item['client']} {item['window']} {item['left_percent']:g}% ({item['source']})"
         for item in result["items"]
     ]
-    more = [f"Showing {len(lines):,} of {result['total']:,}. Use offset for more."] * (result["total"] > len(lines))
-    return "\n".join(lines + more) or "No readings in that time."
+    return "\n".join(lines + paging.remainder(result)) or "No readings in that time."
 
 
 @operation("nexus_fuel_history", "read", toolset="insight", text=_history_text, atomic=False)

@@ -80,7 +80,7 @@ def log_usage(
             fuel_readings.add(ctx, left_percent=known["left_percent"], read_at=known["read_at"], **reading)
 
     result = fuel.fuel(ctx, client=client)
-    low = ["Fuel is low: write the handover now."] * any(item["low"] for item in result["items"])
+    low = ["Fuel is low: write the handover now."] if any(item["low"] for item in result["items"]) else []
     return result | {"receipt": "\n".join(["Logged.", *fuel.gauge_lines(result["items"], now), *low])}
 
 

@@ -13,6 +13,7 @@ from nexus_core.store.fields import Choice
 from nexus_core.store.kinds import DECISION, SESSION, Record
 from nexus_core.text import count, one_line
 from nexus_core.work import projects, sessions, tasks
+from nexus_core.work.draft import BEFORE_OUTPUT
 
 Category = Literal["blocker", "failing", "drift", "stale", "blind_spot", "unvalidated", "orphan"]
 
@@ -96,7 +97,7 @@ def _failing(ctx: Context, project: str) -> Iterator[Finding]:
 
 def failure(entry: str) -> tuple[str, str]:
     """The command and the output in one of a session's `failed_commands`."""
-    command, _, output = entry.partition("  →  ")
+    command, _, output = entry.partition(BEFORE_OUTPUT)
     return one_line(command, 120), output
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from nexus_core import clock
-from nexus_core.insight import critique, fuel, fuel_readings, relay_choice
+from nexus_core.insight import critique, fuel, fuel_readings, paging, relay_choice
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -25,13 +25,12 @@ def _plan_text(result: Result) -> str:
     lines = [result["summary"]]
     for task in result["items"]:
         lines.append(f"{task['step']}. {task['ref']} {one_line(task['title'], 160)} ({task['reason']})")
-    if result["total"] > len(result["items"]):
-        lines.append(f"Showing {len(result['items']):,} of {result['total']:,}. Use offset for more.")
+    lines += paging.remainder(result)
     for name, heading in _ASIDE.items():
         if group := result[name]["items"]:
-            more = result[name]["total"] - len(group)
             lines += [f"{heading}:", *(f"- {render.line(task, 120)}" for task in group)]
-            lines += [f"- and {more:,} more"] * bool(more)
+            if more := result[name]["total"] - len(group):
+                lines.append(f"- and {more:,} more")
     return "\n".join(lines)
 
 

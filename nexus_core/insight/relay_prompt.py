@@ -112,8 +112,10 @@ def _decisions(ctx: Context, scope: Record, tasks: list[Record]) -> list[str]:
     recent = ctx.records.select(DECISION, "r.project_id = :project AND r.lifecycle != 'deprecated'", scope, limit=12)
     entries = []
     for decision in {each["id"]: each for each in linked + recent if each["lifecycle"] != "deprecated"}.values():
-        why = f" Why: {one_line(decision['rationale'], 240)}" * bool(decision["rationale"].strip())
-        rejected = f" Rejected: {one_line('; '.join(decision['alternatives']), 200)}" * bool(decision["alternatives"])
+        why = f" Why: {one_line(decision['rationale'], 240)}" if decision["rationale"].strip() else ""
+        rejected = (
+            f" Rejected: {one_line('; '.join(decision['alternatives']), 200)}" if decision["alternatives"] else ""
+        )
         entries.append(f"- {render.line(decision, 300)}{why}{rejected}")
     return entries
 
@@ -126,7 +128,8 @@ def _diff(place: Place) -> list[str]:
     parts = [place.run(*plain, against, "--", ".", *hidden, timeout=10) or ""]
     new = [name for name in (place.run("ls-files", "-z", "--others", "--exclude-standard") or "").split("\0") if name]
     parts += [f"New file {name}:\n{_start_of(os.path.join(place.worktree, name))}" for name in new[:_NEW_FILES]]
-    parts += [f"{len(new) - _NEW_FILES:,} more new files."] * (len(new) > _NEW_FILES)
+    if len(new) > _NEW_FILES:
+        parts.append(f"{len(new) - _NEW_FILES:,} more new files.")
     if new:
         parts.insert(0, f"New files: {one_line(', '.join(new), 800)}")
     text = "\n".join(part.rstrip() for part in parts if part)

@@ -27,7 +27,8 @@ def _doctor_text(result: Result) -> str:
     lines = []
     for item in result["items"]:
         lines.append(f"{item['status']:<8}{item['name']}: {item['detail']}")
-        lines += [f"{'':<8}Fix: {item['fix']}"] * bool(item["fix"])
+        if item["fix"]:
+            lines.append(f"{'':<8}Fix: {item['fix']}")
     return "\n".join(lines)
 
 
@@ -120,7 +121,9 @@ def _client(ctx: Context, client: str, tried: dict[str, str]) -> Iterator[Result
     ):
         for entry in entries[:1]:
             key = repr((entry["command"], entry.get("args")))
-            fault = tried[key] = tried[key] if key in tried else trial(entry)
+            if key not in tried:
+                tried[key] = trial(entry)
+            fault = tried[key]
             yield _check(f"{client} {part}", "failed" if fault else "ok", fault or success, again if fault else "")
     if hooks:
         yield from _switched_off(client, files)

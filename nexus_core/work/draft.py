@@ -17,8 +17,8 @@ KEPT = {"prompts": 8, "files_touched": 300, "failed_commands": 10, "commits": 50
 """How many of the latest entries a session keeps. Its first prompt, usually the goal, is always one of them."""
 
 RATE_LIMITED = "hit a rate limit"
-
-_RESULT = "  →  "
+BEFORE_OUTPUT = "  →  "
+"""Between the command and its output in an entry of `failed_commands`."""
 
 
 class Draft:
@@ -85,12 +85,15 @@ class Draft:
     def _add(self, name: str, entry: str) -> None:
         first = self.fields[name][:1] if name == "prompts" else []
         rest = [kept for kept in self.fields[name] if kept != entry and kept not in first]
-        self.fields[name] = first + [*rest, *[entry] * (entry not in first)][len(first) - KEPT[name] :]
+        if entry not in first:
+            rest.append(entry)
+        room = KEPT[name] - len(first)
+        self.fields[name] = first + rest[-room:]
 
     def _ran(self, command: str, output: str | None) -> None:
         """A command stays among the failures until the same command passes."""
         failures = self.fields["failed_commands"]
-        others = [entry for entry in failures if entry.partition(_RESULT)[0] != command]
+        others = [entry for entry in failures if entry.partition(BEFORE_OUTPUT)[0] != command]
         self.fields["failed_commands"] = others
         if output is None:
             self._set("working", f"{'Now passes' if others != failures else 'Ran'}: {command}")
@@ -99,7 +102,7 @@ class Draft:
             output = output[:2_000].rpartition("\n")[0] + "\n" + output[-18_000:].partition("\n")[2]
         # The first line has the exit code, and the last ones usually have the cause.
         lines = [one_line(line, 160) for line in mask(output).splitlines() if line.strip()]
-        self._add("failed_commands", command + _RESULT + (" | ".join(lines[:1] + lines[1:][-2:]) or "failed"))
+        self._add("failed_commands", command + BEFORE_OUTPUT + (" | ".join(lines[:1] + lines[1:][-2:]) or "failed"))
         self._set("working", f"Failed: {command}")
 
 

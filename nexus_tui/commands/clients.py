@@ -79,7 +79,8 @@ def relay(
         if only_print:
             output.show(relays.plan_relay, plan, as_json)
             return
-        work, reason = ", ".join(plan["tasks"]) or "the work", f" ({plan['reason']})" * bool(plan["reason"])
+        work = ", ".join(plan["tasks"]) or "the work"
+        reason = f" ({plan['reason']})" if plan["reason"] else ""
         print(printable(f"Relaying {work} to {plan['client']}{reason}."), file=sys.stderr)
         if plan["age"]:
             print(f"This work was last touched {plan['age']}.", file=sys.stderr)

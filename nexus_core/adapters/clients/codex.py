@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from nexus_core.adapters.clients import claude
-from nexus_core.adapters.clients.observations import Json, Observation, Transcript, content_at, object_at, text_at
+from nexus_core.adapters.clients.observations import Json, Observation, Transcript, What, content_at, object_at, text_at
 
 _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _FILE_READERS = {"cat", "sed", "head", "tail", "nl", "Get-Content"}
@@ -24,8 +24,8 @@ def observe_hook(event: str, payload: Json) -> Iterator[Observation]:
     if tool == "apply_patch":
         response = text_at(payload, "tool_response")
         refused = response.startswith("Exit code: ") and not response.startswith("Exit code: 0")
-        what = Observation("edited" if event == "PostToolUse" and not refused else "opened")
-        yield from (what._replace(text=path) for path in patched_files(command))
+        what: What = "edited" if event == "PostToolUse" and not refused else "opened"
+        yield from (Observation(what, path) for path in patched_files(command))
     elif tool == "Bash" and command:
         yield from (Observation("opened", path) for path in _files_read(command, text_at(payload, "cwd")))
         if event == "PostToolUse":

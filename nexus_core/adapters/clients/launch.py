@@ -27,9 +27,10 @@ def interactive(client: str, prompt: str, options: Sequence[str] = ()) -> list[s
 
 def literal(client: str, prompt: str) -> str:
     """Claude Code and Gemini CLI attach the file that `@path` names. Stored text must not be able to ask for that."""
-    return (
-        prompt if client == "codex" else re.sub(r"(?<!\\)@" if client == "gemini" else r"(?<![\w\\@])@", r"\\@", prompt)
-    )
+    if client == "codex":
+        return prompt
+    mention = r"(?<!\\)@" if client == "gemini" else r"(?<![\w\\@])@"
+    return re.sub(mention, r"\\@", prompt)
 
 
 def environment() -> dict[str, str]:
