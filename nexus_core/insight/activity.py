@@ -1,7 +1,7 @@
 """Who is doing what, and when things happened: readings of the sessions and the log."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 
 from nexus_core import clock
@@ -47,12 +47,24 @@ def activity_by_hour(ctx: Context, *, project: str | None = None, hours: int = 2
     Number(1, 24 * 31).clean("hours", hours)
     this_hour = ctx.clock().astimezone().replace(minute=0, second=0, microsecond=0)
     edges = [clock.stamp(this_hour + timedelta(hours=step)) for step in range(1 - hours, 2)]
-    where, params = projects.scope(ctx, project)
-    # Left to itself, SQLite would walk the project's whole log for each hour.
-    sql = f"SELECT count(*) FROM events r INDEXED BY events_time WHERE {where} AND r.at >= :since AND r.at < :until"
-    spans = [{"since": since, "until": until} for since, until in pairwise(edges)]
-    items = [span | {"count": ctx.db.value(sql, params | span)} for span in spans]
+    counts = _counts(ctx, *projects.scope(ctx, project), edges)
+    items = [{"since": edges[hour], "until": edges[hour + 1], "count": counts[hour]} for hour in range(hours)]
     return {"items": items, "total": hours}
+
+
+def events_by_day(ctx: Context, where: str, params: Result, since: str) -> dict[str, int]:
+    """Events on each local day that has any, from a time up to today. In `where` the event is `r`."""
+    first, today = date.fromisoformat(clock.day(since)), ctx.clock().astimezone().date()
+    days = [first + timedelta(days=step) for step in range((today - first).days + 2)]
+    midnights = [clock.stamp(datetime(day.year, day.month, day.day).astimezone()) for day in days[1:]]
+    counts = _counts(ctx, where, params, [since, *midnights])
+    return {day.isoformat(): number for day, number in zip(days, counts, strict=False) if number}
+
+
+def _counts(ctx: Context, where: str, params: Result, edges: list[str]) -> list[int]:
+    """Counting a range of an index is some twenty times quicker than working out each event's hour or day."""
+    sql = f"SELECT count(*) FROM events r WHERE {where} AND r.at >= :since AND r.at < :until"
+    return [ctx.db.value(sql, params | {"since": since, "until": until}) for since, until in pairwise(edges)]
 
 
 def _types_text(page: Result) -> str:

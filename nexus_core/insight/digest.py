@@ -6,6 +6,7 @@ from typing import Literal
 
 from nexus_core import clock
 from nexus_core.insight import repositories
+from nexus_core.insight.activity import events_by_day
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Choice
@@ -76,8 +77,7 @@ def get_digest(
     where, params = projects.scope(ctx, project)
     params["since"] = since
     days = Counter(clock.day(commit["at"]) for commit in commits)
-    events = f"SELECT date(at, 'localtime') AS day, count(*) FROM events r WHERE {where} AND at >= :since GROUP BY day"
-    days.update(dict(map(tuple, ctx.db.rows(events, params))))
+    days.update(events_by_day(ctx, where, params, since))
     scope = entries[0]["project"] if len(entries) == 1 else "all projects"
     return {
         "items": items[offset : offset + limit],

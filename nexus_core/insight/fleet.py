@@ -5,6 +5,7 @@ from datetime import datetime, time, timedelta
 from nexus_core import clock
 from nexus_core.adapters.repository import per_day
 from nexus_core.insight import paging, repositories, risks
+from nexus_core.insight.activity import events_by_day
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.kinds import TASK, Record
@@ -85,11 +86,8 @@ def _counts(ctx: Context, entry: Result) -> Result:
 
 def _card(ctx: Context, entry: Result, days: list[str], since: str) -> Result:
     git = entry.get("git")
-    by_day = ctx.db.rows(
-        "SELECT date(at, 'localtime'), count(*) FROM events WHERE project_id = :id AND at >= :since GROUP BY 1",
-        {"id": entry["id"], "since": since},
-    )
-    events = [dict(map(tuple, by_day)).get(day, 0) for day in days]
+    by_day = events_by_day(ctx, "r.project_id = :id", {"id": entry["id"]}, since)
+    events = [by_day.get(day, 0) for day in days]
     card = {name: value for name, value in entry.items() if name != "git"} | dict.fromkeys(_GIT_FIELDS)
     if git:
         card |= {name: git[name] for name in ("branch", "ahead", "behind", "last_commit")}

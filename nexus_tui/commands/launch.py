@@ -1,5 +1,6 @@
 """The commands that start another front-end."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -25,6 +26,8 @@ def _need_terminal() -> None:
 
 
 def _open(ctx: Context, *, demo: bool = False) -> None:
+    # Building a screen makes many objects and little garbage, and each needless collection is felt as a pause.
+    gc.set_threshold(20_000)
     from nexus_tui.app import Cockpit
 
     app = Cockpit(ctx, demo=demo)

@@ -54,6 +54,7 @@ class Page(Screen[None]):
         self.filter = ""
         self._loaded: tuple[Any, ...] = ()
         self._loaded_at = 0.0
+        self._checking = asyncio.Lock()
         self._before_filter: Widget | None = None
 
     def body(self) -> ComposeResult:
@@ -142,12 +143,14 @@ class Page(Screen[None]):
         self.run_worker(job, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
 
     async def keep_current(self) -> None:
-        try:
-            changed = self._loaded != await self._state()
-        except Exception:  # noqa: BLE001
-            changed = True
-        if changed or time.monotonic() - self._loaded_at > self.REFRESH_SECONDS:
-            await self.reload()
+        """Opening the screen and watching the store both call this, and one load is enough for the two."""
+        async with self._checking:
+            try:
+                changed = await self._state() != self._loaded
+            except Exception:  # noqa: BLE001
+                changed = True
+            if changed or time.monotonic() - self._loaded_at > self.REFRESH_SECONDS:
+                await self.reload()
 
     async def _state(self) -> tuple[Any, ...]:
         return await self.app.store.revision(), self.project

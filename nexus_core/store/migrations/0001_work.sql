@@ -187,7 +187,8 @@ CREATE TABLE events (
     reverts INTEGER
 );
 CREATE INDEX events_project ON events (project_id);
-CREATE INDEX events_time ON events (at, project_id);
+CREATE INDEX events_time ON events (at);
+CREATE INDEX events_project_time ON events (project_id, at);
 CREATE INDEX events_actor ON events (actor);
 
 CREATE TABLE edits (
