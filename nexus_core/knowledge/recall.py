@@ -37,6 +37,7 @@ def recall(
     superseded: bool = False,
     limit: int = 5,
     offset: int = 0,
+    counted: bool = True,
 ) -> Result:
     """A page of memories, best first, each with its `score`, `why` it matched and whether it is `stale`.
 
@@ -58,7 +59,7 @@ def recall(
             memory | {"score": round(shown[memory["id"]].score, 4), "why": shown[memory["id"]].why}
             for memory in ctx.records.load(MEMORY, list(shown))
         ]
-    if not offset:
+    if counted and not offset:
         _count_uses(ctx, items[:_COUNTED])
     items = [item | {"snippet": snippet(item, query) if _is_cut(item) else ""} for item in flagged(ctx, items)]
     return {"items": items, "total": len(hits)} | ({"notice": notice} if notice else {})
