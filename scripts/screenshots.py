@@ -14,7 +14,7 @@ from nexus_core.setup import demo
 from nexus_tui.app import Cockpit
 
 NOW = datetime(2026, 3, 12, 15, 45, tzinfo=UTC)
-SHOTS = {place.name: [place.key] for place in Cockpit.DESTINATIONS if place.key}
+SHOTS = {place.name: [place.key] for place in Cockpit.DESTINATIONS if place.key} | {"graph": ["5", "j", "j", "l"]}
 """Each picture's name, and the keys that lead to it."""
 
 

@@ -54,7 +54,7 @@ class GraphScreen(DecisionActions):
         self.branches.add_class("panel")
         self.detail = Pane("Detail", help="The record under the cursor, in full.", id="detail")
         self.blast = Pane("Blast radius", help="What changing the decision would affect.", id="blast")
-        self.sides = {"old": Pane("Older"), "new": Pane("Newer")}
+        self.sides = {"old": graph_views.Side(self, "Older"), "new": graph_views.Side(self, "Newer")}
         self.verdict = Static(markup=False, id="verdict")
         self.dispute = Vertical(self.verdict, Horizontal(*self.sides.values(), id="sides"), id="dispute")
         self.above = Horizontal(*self.views, self.detail, self.blast, id="above")

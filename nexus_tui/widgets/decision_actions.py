@@ -92,7 +92,7 @@ class DecisionActions(Browser):
         if self.focused is self.view and isinstance(self.view, graph_views.Conflicts):
             raise Unavailable("A conflict has two sides.", "Resolve it, or move to the side that you mean.")
         marked = list(self.view.marks.values()) if self.focused is self.view else []
-        chosen = [{"ref": each["ref"], "kind": "decision"} for each in marked] or [await self._decision()]
+        chosen = [each | {"kind": parse_ref(each["ref"])[0].name} for each in marked] or [await self._decision()]
         await self.app.change(
             lambda ctx: bulk.together(ctx, "Deleted", chosen, lambda ctx, each: removal.delete(ctx, ref=each["ref"]))
         )

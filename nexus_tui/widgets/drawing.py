@@ -169,7 +169,7 @@ class Drawing(Widget, can_focus=True):
             stem = y == axis and bool(lines)
             ways = inward * stem + outward * (y in lines) + 4 * (low < y <= high) + 8 * (low <= y < high)
             parts = [("─" if stem else " ") * (_STEM - 1), _JOINS[ways]]
-            across = [*((part, MUTED) for part in parts), cells.fit(lines.get(y) or more.get(y, ""), _EDGE)]
+            across: list[Part] = [*((part, MUTED) for part in parts), cells.fit(lines.get(y) or more.get(y, ""), _EDGE)]
             rows.append(cells.line(*[*across, cells.fit(boxes[y], width)][::side]))
         return rows
 
@@ -236,11 +236,15 @@ class Drawing(Widget, can_focus=True):
         elif spokes := sides[RIGHT] or sides[LEFT]:
             self._choose(spokes[0 if step > 0 else -1])
 
-    @action("drawing.left", "h left", "Move left", footer="left", palette=False)
+    @action("record.open", "enter", "Walk to the neighbour, or open the centre", footer="follow")
+    async def follow(self) -> None:
+        await self._follow()
+
+    @action("drawing.left", "h left", "Move left", palette=False)
     async def left(self) -> None:
         await self._across(LEFT)
 
-    @action("drawing.right", "l right", "Move right", footer="right", palette=False)
+    @action("drawing.right", "l right", "Move right", palette=False)
     async def right(self) -> None:
         await self._across(RIGHT)
 

@@ -14,6 +14,7 @@ from nexus_core.work import bulk
 from nexus_tui.shell.actions import action
 from nexus_tui.widgets import cells, drawing
 from nexus_tui.widgets.cells import HEADING, MUTED, Part
+from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.views import MOST, Analysis, Browser, View
 
 _SIGNS = {"deprecated": ("✗", MUTED), "proposed": ("?", "$warning"), "validated": ("✓", "$success")}
@@ -94,28 +95,13 @@ def lists(page: Browser) -> list[View]:
     ]
 
 
-class Conflicts(Analysis):
-    def __init__(self, page: Browser) -> None:
-        empty = "No conflicts: no two decisions contradict each other."
-        about = "Pairs that are linked as contradicting (✗), then those whose wording suggests it (?)."
-        super().__init__("Conflicts", self._find, self._row, urgent=True, key="pair", empty=empty, help=about)
-        self._page = page
+class Resolving:
+    """The ways to settle the selected conflict, or the marked ones."""
 
-    def _find(self, ctx: Context) -> Result:
-        found = conflicts.list_conflicts(ctx, project=self._page.project, limit=MOST)
-        for item in found["items"]:
-            old, new = item["old"], item["new"]
-            item |= {"ref": new["ref"], "pair": (old["id"], new["id"]), "label": f"{title(old)} {title(new)}"}
-        return found
-
-    @staticmethod
-    def _row(conflict: Record, width: int) -> list[Part]:
-        sides = [cells.line((f"{one['id']} ", "$secondary"), title(one)) for one in (conflict["old"], conflict["new"])]
-        sign = ("✗ ", "$error") if conflict["declared"] else ("? ", "$warning")
-        return [cells.line(sign, cells.fit(sides[0], width // 2 - 3), (" ↔ ", MUTED), sides[1])]
+    _page: Browser
 
     async def _resolve(self, how: conflicts.Resolution, stands: str) -> None:
-        pairs = self.targets()
+        pairs = self._page.view.targets()
 
         def one(ctx: Context, pair: Record) -> Result:
             winner, loser = pair[stands], pair["new" if stands == "old" else "old"]
@@ -138,6 +124,33 @@ class Conflicts(Analysis):
     @action("conflict.keep-both", "=", "Keep both: they do not conflict", footer="keep both", writes=True)
     async def keep_both(self) -> None:
         await self._resolve("keep_both", "new")
+
+
+class Conflicts(Resolving, Analysis):
+    def __init__(self, page: Browser) -> None:
+        empty = "No conflicts: no two decisions contradict each other."
+        about = "Pairs that are linked as contradicting (✗), then those whose wording suggests it (?)."
+        super().__init__("Conflicts", self._find, self._row, urgent=True, key="pair", empty=empty, help=about)
+        self._page = page
+
+    def _find(self, ctx: Context) -> Result:
+        found = conflicts.list_conflicts(ctx, project=self._page.project, limit=MOST)
+        for item in found["items"]:
+            old, new = item["old"], item["new"]
+            item |= {"ref": new["ref"], "pair": (old["id"], new["id"]), "label": f"{title(old)} {title(new)}"}
+        return found
+
+    @staticmethod
+    def _row(conflict: Record, width: int) -> list[Part]:
+        sides = [cells.line((f"{one['id']} ", "$secondary"), title(one)) for one in (conflict["old"], conflict["new"])]
+        sign = ("✗ ", "$error") if conflict["declared"] else ("? ", "$warning")
+        return [cells.line(sign, cells.fit(sides[0], width // 2 - 3), (" ↔ ", MUTED), sides[1])]
+
+
+class Side(Resolving, Pane):
+    def __init__(self, page: Browser, title: str) -> None:
+        super().__init__(title, help="One side of the selected conflict.")
+        self._page = page
 
 
 def side(decision: Record, now: datetime) -> Content:

@@ -160,6 +160,8 @@ class Browser(Page):
         self.note: cells.Part = ""
         """Stands at the right of the tabs."""
         self._described = asyncio.Event()
+        self._version: object = None
+        self._versioned_at: object = None
         self._filled = self._survey_wanted = self._surveying = False
 
     def set_views(self, *views: View) -> None:
@@ -177,6 +179,9 @@ class Browser(Page):
         typed = self.filter != self.view.filtered_by and self.view.version is not None
         await self.view.fill(self.filter)
         self._filled = True
+        if not isinstance(self.view, Analysis) and self.view.count not in (None, self.view.unfiltered):
+            self.view.count = self.view.unfiltered
+            self.tabs.refresh()
         self.redescribe()
         if not typed:
             self._start_survey()
@@ -212,7 +217,10 @@ class Browser(Page):
             await self._described.wait()
             while self._survey_wanted:
                 self._survey_wanted = False
-                version = self.project, await self.app.store.slow(lambda ctx: browsing.version(ctx, *self.KINDS))
+                if self._versioned_at != (revision := self._loaded):
+                    self._version = await self.app.store.slow(lambda ctx: browsing.version(ctx, *self.KINDS))
+                    self._versioned_at = revision
+                version = self.project, self._version
                 for view in sorted(self.views, key=lambda view: view is not self.view):
                     await view.survey(version)
                     self.tabs.refresh()

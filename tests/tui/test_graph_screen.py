@@ -63,7 +63,7 @@ async def test_two_quick_keys_resolve_two_conflicts(ctx):
     link_decisions(ctx, from_=decide(ctx, "Paint it red", "Leave bare wood")[0], to=4, rel="contradicts")
     async with cockpit() as user:
         await user.press("5", "v")
-        await user.press("r", "r")
+        await user.press("r", "tab", "r")
     assert conflicts.list_conflicts(ctx)["total"] == 0
 
 

@@ -39,8 +39,10 @@ async def test_a_memory_and_a_decision_go_stale_with_a_commit_and_are_confirmed(
 async def test_search_follows_each_key_says_why_and_counts_no_use(ctx):
     remember(ctx, "Invoices go out monthly", "The kiln needs an hour", "Deploy on Tuesdays")
     async with cockpit((80, 24)) as user:
-        await user.press("9", "/", *"invo")
-        await user.sees("contains “invo”", "1 of 3")
+        await user.press("9", "/", *"voic")
+        await user.sees("contains “voic”", "1 of 3")
+        await user.press("escape", "/", *"invo")
+        await user.sees("words: invo", "1 of 3")
         await user.press(*"ices")
         await user.sees("words: invoices")
         await user.press(*"zz")
@@ -53,11 +55,11 @@ async def test_search_follows_each_key_says_why_and_counts_no_use(ctx):
 async def test_a_memory_is_written_edited_pinned_superseded_and_brought_back(ctx):
     async with cockpit((80, 24)) as user:
         await user.press("9", "n", *"Port 80", "tab", *"web, ops", "ctrl+s")
-        await user.press("e", "end", *"80", "ctrl+s", "p")
+        await user.press("e", *"Web: ", "ctrl+s", "p")
         await user.sees("★ pinned", "#web #ops")
-        assert queue(ctx, "pinned") == ["Port 8080"]
+        assert queue(ctx, "pinned") == ["Web: Port 80"]
         await user.press("s", *"Port 443", "ctrl+s")
-        assert (queue(ctx, "pinned"), queue(ctx, "superseded")) == (["Port 443"], ["Port 8080"])
+        assert (queue(ctx, "pinned"), queue(ctx, "superseded")) == (["Port 443"], ["Web: Port 80"])
         await user.press("h", "h")
         await user.sees("Superseded by memory:2 Port 443")
         await user.press("r")
@@ -97,7 +99,8 @@ async def test_forgetting_many_shows_them_first_and_takes_only_those(ctx):
 async def test_purging_asks_first_and_leaves_no_trace(ctx):
     remember(ctx, "xylophone")
     async with cockpit() as user:
-        await user.press("9", "X")
+        await user.press("9")
+        await user.press("X")
         await user.sees("Purge memory:1?")
         await user.press("enter")
         assert queue(ctx) == ["xylophone"]
