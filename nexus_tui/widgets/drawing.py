@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from nexus_tui.shell.frame import Frame
 
 LEFT, CENTRE, RIGHT = -1, 0, 1
-_TWO_SIDES_FROM = 108
+_TWO_SIDES_FROM = 124
 _BOX, _EDGE, _STEM = 46, 18, 3
 """Widths: the most for a box, a labelled line, and the join between those lines and the centre."""
 _MUTUAL = ("related", "contradicts")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from nexus_core.knowledge import browsing, embeddings, skills, why
@@ -106,7 +108,7 @@ async def test_purging_asks_first_and_leaves_no_trace(ctx):
         assert queue(ctx) == ["xylophone"]
         await user.press("X", "tab", "enter")
         await user.sees("Purged memory:1", "Nothing is remembered")
-    assert not files_holding(ctx.home, "xylophone")
+    assert not files_holding(Path(ctx.home), "xylophone")
 
 
 async def test_a_skill_is_written_read_and_deleted(ctx):
