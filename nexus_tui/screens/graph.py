@@ -189,8 +189,8 @@ class GraphScreen(DecisionActions):
     async def show_change(self, ref: str) -> None:
         await self.reveal(ref)
 
+    @action("record.open", "enter", "Walk to the neighbour, or open it", footer="open")
     async def open(self) -> None:
-        """On a neighbour, this walks to it."""
         node = self.selected()
         if "edge" in node:
             ref = node["ref"]
@@ -198,9 +198,11 @@ class GraphScreen(DecisionActions):
         else:
             await self.read(node)
 
-    @action("graph.walk", "l right", "Walk from here", footer="walk")
+    @action("graph.walk", "l right", "Walk right, or into the drawing", footer="walk")
     async def enter(self) -> None:
-        if self.focused is self.branches:
+        if self.focused is self.drawing:
+            await self.drawing.right()
+        elif self.focused is self.branches:
             await self.open()
         elif self._disputing:
             self.set_focus(self.sides["old" if self.focused is self.view else "new"])

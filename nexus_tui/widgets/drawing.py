@@ -236,15 +236,10 @@ class Drawing(Widget, can_focus=True):
         elif spokes := sides[RIGHT] or sides[LEFT]:
             self._choose(spokes[0 if step > 0 else -1])
 
-    @action("record.open", "enter", "Walk to the neighbour, or open the centre", footer="follow")
-    async def follow(self) -> None:
-        await self._follow()
-
     @action("drawing.left", "h left", "Move left", palette=False)
     async def left(self) -> None:
         await self._across(LEFT)
 
-    @action("drawing.right", "l right", "Move right", palette=False)
     async def right(self) -> None:
         await self._across(RIGHT)
 
