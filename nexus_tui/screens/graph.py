@@ -103,7 +103,7 @@ class GraphScreen(DecisionActions):
 
     async def describe(self) -> None:
         if self._disputing:
-            self._compare(self.view.selected)
+            await self._compare(self.view.selected)
             return
         await self._draw()
         node = self._under_cursor()
@@ -161,12 +161,13 @@ class GraphScreen(DecisionActions):
         other = f"{self.app.key_for('graph.tree')} {'drawing' if self._as_tree else 'tree'}"
         self._map.border_subtitle = cells.joined([(cut, "$warning"), (other, MUTED)])
 
-    def _compare(self, conflict: Record | None) -> None:
+    async def _compare(self, conflict: Record | None) -> None:
+        reach = {name: await self.reach(conflict[name], 30) for name in self.sides} if conflict else {}
         self._fit_list()
         for name, pane in self.sides.items():
             heading = "Older" if name == "old" else "Newer"
             if conflict:
-                text = graph_views.side(conflict[name], self.app.store.clock())
+                text = graph_views.side(conflict[name], reach[name], self.app.store.clock())
                 pane.show(text, title=f"{heading} · {conflict[name]['ref']}", subject=conflict["pair"])
             else:
                 pane.show(cells.line(("One side of a conflict appears here.", MUTED)), title=heading)

@@ -153,13 +153,13 @@ class Side(Resolving, Pane):
         self._page = page
 
 
-def side(decision: Record, now: datetime) -> Content:
+def side(decision: Record, reach: Result, now: datetime) -> Content:
     made = f"{decision['lifecycle']} · by {cells.author(decision['author'])}, {clock.ago(decision['created_at'], now)}"
     lines: list[Part] = [(clip(decision["decision"], 2_000), "bold"), (made, MUTED)]
     parts = {"Why": [decision["rationale"].strip()], "Rejected": decision["alternatives"], "Files": decision["files"]}
     for heading, entries in parts.items():
         lines += ["", (heading, HEADING), *(clip(entry, 5_000) for entry in entries)] if any(entries) else []
-    return cells.stack(lines)
+    return cells.stack([*lines, "", ("If it is deprecated", HEADING), blast(reach)])
 
 
 def tree(around: Result) -> list[Record]:
