@@ -1,5 +1,6 @@
 """Anchors against real git: what marks a decision stale, what must not, and where it is found afterwards."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -436,3 +437,46 @@ def test_a_stale_decision_is_still_stale_after_an_export_into_another_home(ctx, 
     nexus("import", "nexus", tmp_path / "all.json", env={"NEXUS_HOME": str(tmp_path / "second")})
     with Context(home=str(tmp_path / "second")) as second:
         assert why(second, "src/ledger.py")["anchors"][0]["commit"] == culprit
+
+
+def test_the_receipt_warns_of_entries_that_lead_nowhere(ctx, ledger, tmp_path):
+    assert "warning" not in decide(ctx, "src", "src/ledger.py::total")["receipt"]
+    receipt = decide(ctx, "nope.py", "src/ledger.py::totl", str(tmp_path / "far.py"), text="Round down")["receipt"]
+    assert re.search("nope.py. does not exist yet; .src/ledger.py. has no .totl. yet; .* outside the project", receipt)
+    assert "does not exist" in call(ctx, "nexus_store_memory", content="Slow", files=["nope.py"])["receipt"]
+    assert "does not exist" in call(ctx, "nexus_update_decision", id=1, files=["gone.py"])["receipt"]
+
+
+def test_a_pattern_is_refused_but_brackets_are_a_name(ctx, ledger):
+    for attempt in (lambda: decide(ctx, "src/*.py"), lambda: why(ctx, "src/**")):
+        with pytest.raises(Invalid, match="patterns are not supported"):
+            attempt()
+    assert decide(ctx, "app/[id].tsx")["id"] == 1
+
+
+SUMS = {
+    "a.py": "def total(xs):\n    # é\n    AA = 0\n    for BB in xs:\n        AA += BB.CC * BB.DD\n    return AA\n",
+    "a.ts": "const total = (xs) => { let AA = 0; for (const BB of xs) AA += BB.CC * BB.DD; return AA }",
+    "a.go": "package a\nfunc total(xs []X) int { AA := 0; for _, BB := range xs { AA += BB.CC * BB.DD }; return AA }",
+    "a.rs": "fn total(xs: Xs) -> i32 { let mut AA = 0; for BB in xs { AA += BB.CC * BB.DD; } AA }",
+}
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_renaming_locals_is_no_rewrite_but_reading_other_fields_too_is(ctx, repo, name):
+    write(repo, {name: SUMS[name]})
+    decide(ctx, f"{name}::total")
+    renamed = SUMS[name].replace("AA", "cents").replace("BB", "line")
+    commit(repo, "Rename", {name: renamed})
+    assert state(ctx, name) == "fresh"
+    commit(repo, "Change", {name: renamed.replace("CC", "cents").replace("DD", "line")})
+    assert state(ctx, name) == "rewritten"
+
+
+def test_why_says_stale_once_and_counts_what_it_leaves_out(ctx, repo, ledger):
+    call(ctx, "nexus_store_memory", content="Totals are in cents", files=["src/ledger.py"])
+    commit(repo, "Rewrite", {"src/ledger.py": REWRITE})
+    assert nexus("why", "src/ledger.py").stdout.count("STALE") == 1
+    call(ctx, "nexus_supersede_memory", id=1, content="Totals are Money")
+    assert "Left out: 1 deprecated or superseded record." in nexus("why", "src/ledger.py").stdout
+    assert "memory:1" in nexus("why", "src/ledger.py", "--retired").stdout

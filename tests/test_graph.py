@@ -221,3 +221,21 @@ def test_the_commands_show_the_graph_with_stored_text_as_it_is(ctx, shop):
     assert "Kept both" in nexus("graph", "resolve", "3", "6", "keep-both").stdout
     assert [item["stale"] for item in nexus_json("why", "jobs.py")["items"]] == [False, False]
     assert "already planned: task:1" in nexus("guard", "write", "a", "poller").stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "clash"),
+    [
+        ("Use tabs for indentation", "Use spaces for indentation", True),
+        ("Use tabs", "Use spaces", True),
+        ("Use tabs", "Use spaces, not tabs", True),
+        ("Use Poetry rather than pipenv", "Use pipenv", True),
+        ("Cache product pages", "Never cache product pages", True),
+        ("Use spaces", "Use spaces, not tabs", False),
+        ("Use MongoDB for logs", "Use Postgres for orders, not MongoDB", False),
+    ],
+)
+def test_the_receipt_names_the_conflict_that_the_list_suspects(ctx, old, new, clash):
+    decide(ctx, old)
+    assert ("may conflict with decision:1" in decide(ctx, new)["receipt"]) == clash
+    assert pairs(ctx) == [(1, 2)] * clash

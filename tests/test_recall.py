@@ -157,3 +157,36 @@ def test_dates_are_read_as_people_write_them(words, first, after):
 )
 def test_other_words_and_numbers_are_not_dates(query):
     assert periods.named_in(query, date(2026, 6, 17), date(2026, 6, 17)) is None
+
+
+FORMS = [("deploy", "deployment"), ("pay", "payments"), ("fail", "failure"), ("expire", "expiry")]
+FORMS += [("config", "configuration"), ("auth", "authentication"), ("postgres", "PostgreSQL"), ("employ", "employment")]
+
+
+@pytest.mark.parametrize(("stored", "asked"), FORMS + [pair[::-1] for pair in FORMS])
+def test_other_forms_and_abbreviations_of_a_word_are_found(ctx, stored, asked):
+    store(ctx, f"kiln {stored}")
+    store(ctx, "kiln glaze")
+    assert found(ctx, asked) == [f"kiln {stored}"]
+    assert [hit["content"] for hit in call(ctx, "nexus_search", query=asked)["items"]] == [f"kiln {stored}"]
+    assert not found(ctx, f"{stored}qzx")
+    assert not call(ctx, "nexus_search", query=f"{stored}qzx")["total"]
+
+
+def test_the_word_itself_beats_a_synonym_which_beats_a_plain_word(ctx):
+    for text in ("Staging database is Postgres", "Don't use v2.1", "Staging is slow", "Staging has no mail", "The db"):
+        store(ctx, text)
+    assert found(ctx, "which database does staging use")[0] == "Staging database is Postgres"
+    ranked = found(ctx, "which db does staging use")
+    assert ranked.index("Staging database is Postgres") < ranked.index("Don't use v2.1")
+    assert [hit["why"] for hit in recall(ctx, "db")["items"]] == ["words: db", "words like: db"]
+
+
+def test_a_miss_points_to_other_records_that_match(ctx):
+    call(ctx, "nexus_record_decision", decision="Keep storage local")
+    page = call(ctx, "nexus_recall_memory", query="storage")
+    assert (page["total"], page["notice"]) == (
+        0,
+        "No memory matches, but nexus_search (`nexus search`) finds decision:1.",
+    )
+    assert "notice" not in call(ctx, "nexus_recall_memory", query="zebra")

@@ -74,6 +74,12 @@ class Checkout:
                 self._pieces[key] = None if symbol else fingerprints.of_names(self._listing(path, revision)) or None
         return self._pieces[key]
 
+    def shape(self, path: str, symbol: str, revision: str = "") -> str:
+        """A digest of a function that renaming its local variables leaves as it is, or "" if it has none."""
+        text = self.parse(path, revision)[0] if symbol else None
+        code = symbols.without_local_names(symbol, text, path) if text else ""
+        return fingerprints.digest(fingerprints.of_code(code, path)) if code else ""
+
     def parse(self, path: str, revision: str = "") -> tuple[str | None, dict[str, str]]:
         if (path, revision) not in self._parsed:
             if len(self._parsed) > 16:
@@ -142,4 +148,4 @@ def take(checkout: Checkout, path: str, symbol: str, revision: str = "") -> str:
         is_folder = checkout.git("cat-file", "-t", f"{revision}:{path}") == "tree\n"
     else:
         is_folder = os.path.isdir(checkout.on_disk(path))
-    return "/" * is_folder + fingerprints.take(pieces)
+    return "/" * is_folder + fingerprints.take(pieces, checkout.shape(path, symbol, revision))

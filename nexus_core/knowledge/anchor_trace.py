@@ -66,7 +66,12 @@ class Trace:
 
     def _holds(self, path: str, revision: str = "") -> bool:
         pieces = self._checkout.pieces(path, self._symbol, revision)
-        return pieces is not None if self._is_folder else self._original.holds(pieces)
+        if pieces is None or self._is_folder:
+            return pieces is not None
+        shape = self._original.shape
+        return self._original.holds(pieces) or (
+            bool(shape) and shape == self._checkout.shape(path, self._symbol, revision)
+        )
 
     @property
     def _base(self) -> str:

@@ -20,10 +20,11 @@ from nexus_core.store.kinds.anchors import ANCHOR, entry
 from nexus_core.work import projects
 
 
-def sync(ctx: Context, record: Record) -> Record:
+def sync(ctx: Context, record: Record, *, typed: bool = True) -> Record:
     """Make a record's anchors match its `files` and project. Call it in the write that set either.
 
     Returns the record, with its paths from the project's root. Entries that it already had keep their anchors.
+    Whoever has just `typed` the entries can still correct them, so is told of any that lead nowhere.
     """
     existing = of(ctx, [record])
     if not existing and not record["files"]:
@@ -33,6 +34,8 @@ def sync(ctx: Context, record: Record) -> Record:
     wanted: dict[str, Record] = {}
     for text in record["files"]:
         target = known.get(text) or locate(ctx, place, text)
+        if typed and entry(target) not in known:
+            refuse_pattern(place, target)
         wanted.setdefault(entry(target), target)
     kept = {name for name in wanted if name in known and known[name]["project_id"] == record["project_id"]}
     record = _with_files(ctx, record, wanted)
@@ -40,14 +43,40 @@ def sync(ctx: Context, record: Record) -> Record:
         if entry(anchor) not in kept:
             ctx.records.delete(anchor)
     new = [target for name, target in wanted.items() if name not in kept]
-    for fields in _baselines(place, new):
+    baselines = _baselines(place, new)
+    for fields in baselines:
         ctx.records.insert(ANCHOR, {"id": record["project_id"]}, owner=record["ref"], root=root, **fields)
+    if typed and place:
+        problems = [problem for fields in baselines if not fields["fingerprint"] and (problem := _lack(place, fields))]
+        more = [f"and {len(problems) - 3} more"] if problems[3:] else []
+        ctx.records.event.notices += ["warning: " + "; ".join(problems[:3] + more)] if problems else []
     return record
+
+
+def refuse_pattern(place: Place | None, target: Record) -> None:
+    """Brackets and braces are left alone, since web frameworks use them in real file names."""
+    if re.search(r"[*?]", target["path"]) and not (
+        place and os.path.lexists(os.path.join(place.worktree, target["path"]))
+    ):
+        raise Invalid(
+            f"{shown(target['path'])} is a pattern, and patterns are not supported.",
+            "Name each file, or a folder, which covers every file below it.",
+        )
+
+
+def _lack(place: Place, target: Record) -> str:
+    """Why there was no code to take a fingerprint of."""
+    path = shown(target["path"])
+    if os.path.isabs(target["path"]):
+        return f"{path} is outside the project, so it is not watched"
+    if not os.path.exists(os.path.join(place.worktree, target["path"])):
+        return f"{path} does not exist yet"
+    return f"{path} has no {shown(target['symbol'])} yet" if target["symbol"] else ""
 
 
 def confirm(ctx: Context, record: Record) -> Record:
     """Accept the code as it is now. Moved entries take their new paths, and removed ones are dropped."""
-    record = sync(ctx, record)
+    record = sync(ctx, record, typed=False)
     anchors = of(ctx, [record])
     verdicts = anchor_checks.check(ctx, anchors)
     files = [entry(verdicts[anchor["id"]]) for anchor in anchors if verdicts[anchor["id"]]["state"] != "removed"]

@@ -1,8 +1,10 @@
 """Decisions that cannot both stand, and the three ways to settle that."""
 
+import json
+import re
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nexus_core.errors import Invalid
 from nexus_core.knowledge import gist, graph_links
@@ -19,6 +21,19 @@ from nexus_core.work import links, projects
 Resolution = Literal["deprecate", "evolution", "keep_both"]
 _COMMON = 30
 """A meaning that more decisions than this have does not make a pair worth comparing, which keeps the search linear."""
+_CANDIDATES = 6
+_TEXT_LIMIT = 2_000
+_REJECTION = (
+    r"(?i)(?:[,;(] ?(?:and |but )?(?:not|never)|\binstead of|\brather than) ([\w+#-]+(?: (?!for |in |on )[\w+#-]+)?)"
+)
+
+
+class _Stance(NamedTuple):
+    """In "Use spaces, not tabs", spaces are chosen and tabs are rejected. A `negative` one opens by forbidding."""
+
+    chosen: Gist
+    rejected: Gist
+    negative: bool
 
 
 def _conflict(item: Record) -> str:
@@ -101,30 +116,63 @@ def _age(decision: Record) -> tuple[str, int]:
     return decision["created_at"], decision["id"]
 
 
+def suspected(ctx: Context, decision: Record) -> list[int]:
+    """The ids of a few recent live decisions that a new one seems to contradict, at the same cost in any store."""
+    if decision["lifecycle"] in ("deprecated", "reference"):
+        return []
+    (ours,) = _stances([decision["decision"]])
+    subject = {meaning: words for meaning, words in ours.chosen.items() if gist.choice_among(meaning) is None}
+    rivals = " OR ".join(f'"{word}"' for word in gist.rivals_of(ours.chosen))
+    matches = [" AND ".join(graph_links.key_terms(ours.chosen)[:3]), " OR ".join(graph_links.key_terms(ours.rejected))]
+    matches += [rivals, *(f"({rivals}) AND {term}" for term in graph_links.key_terms(subject)[:3] if rivals)]
+    matches += [" AND ".join(pair) for pair in combinations(graph_links.key_terms(ours.chosen)[:3], 2)]
+    ids = {id for match in set(matches) - {""} for id in graph_links.recent(ctx, decision, match, _CANDIDATES)}
+    others = ctx.db.rows(
+        f"SELECT r.id, decision FROM json_each(:ids) j CROSS JOIN decisions r ON r.id = j.value"
+        f" WHERE {graph_links.LIVE}",
+        {"ids": json.dumps(sorted(ids, reverse=True))},
+    )
+    stances = _stances([other["decision"] for other in others])
+    return [other["id"] for other, theirs in zip(others, stances, strict=True) if _clash(theirs, ours)][:3]
+
+
+def _stances(texts: list[str]) -> list[_Stance]:
+    chosen = [re.sub(_REJECTION, " ", text[:_TEXT_LIMIT]) for text in texts]
+    rejected = [" ".join(re.findall(_REJECTION, text[:_TEXT_LIMIT])) for text in texts]
+    gists = gist.of(chosen + rejected)
+    return list(map(_Stance, gists, gists[len(texts) :], map(gist.is_negative, chosen)))
+
+
 def _suspects(decisions: list[Record]) -> Iterator[tuple[tuple[int, int], str]]:
-    gists = gist.of([decision["decision"] for decision in decisions])
-    mentions: dict[tuple[int, str], list[int]] = {}
-    for index, (decision, meanings) in enumerate(zip(decisions, gists, strict=True)):
-        for meaning in gist.telling(meanings):
-            mentions.setdefault((decision["project_id"], meaning), []).append(index)
-    negative = [gist.is_negative(decision["decision"]) for decision in decisions]
+    stances = _stances([decision["decision"] for decision in decisions])
+    mentions: dict[tuple[int, str | int | None], list[int]] = {}
+    for index, (decision, stance) in enumerate(zip(decisions, stances, strict=True)):
+        meanings = gist.telling(stance.chosen | stance.rejected)
+        for key in {*meanings, *map(gist.choice_among, meanings)} - {None}:
+            mentions.setdefault((decision["project_id"], key), []).append(index)
     for a, b in {pair for group in mentions.values() if len(group) <= _COMMON for pair in combinations(group, 2)}:
-        if reason := _clash(gists[a], gists[b], negative[a], negative[b]):
+        if reason := _clash(stances[a], stances[b]):
             first, second = sorted((decisions[a]["id"], decisions[b]["id"]))
             yield (first, second), reason
 
 
-def _clash(first: Gist, second: Gist, first_negative: bool, second_negative: bool) -> str:
+def _rejects(one: _Stance, other: _Stance) -> bool:
+    """Whether all that the other wants is named by this one, and some of it as what not to use."""
+    wanted, refused = gist.telling(other.chosen), gist.telling(one.rejected) - one.chosen.keys()
+    if one.negative or other.negative or gist.telling(one.chosen) <= wanted:
+        return False
+    return bool(wanted & refused) and wanted <= refused | one.chosen.keys()
+
+
+def _clash(one: _Stance, other: _Stance) -> str:
     """Two decisions clash if they have one subject, and either choose rivals or one forbids what the other wants."""
-    if first_negative != second_negative:
-        return (
-            "one rules out what the other chooses"
-            if gist.share(first, second) >= 0.6 and not gist.rival_choices(first, second)
-            else ""
-        )
-    if first_negative or not (rivals := gist.rival_choices(first, second)):
+    first, second = one.chosen, other.chosen
+    rivals = gist.rival_choices(first, second)
+    forbids = one.negative != other.negative and gist.share(first, second) >= 0.6 and not rivals
+    if forbids or _rejects(one, other) or _rejects(other, one):
+        return "one rules out what the other chooses"
+    if one.negative or other.negative or not rivals:
         return ""
-    subjects = (
-        {meaning: words for meaning, words in each.items() if meaning not in rivals} for each in (first, second)
-    )
-    return f"{first[rivals[0]]} or {second[rivals[1]]}, for one subject" if gist.share(*subjects) >= 0.5 else ""
+    subjects = [{key: words for key, words in each.items() if key not in rivals} for each in (first, second)]
+    same = gist.share(*subjects) >= 0.5 or not any(map(gist.telling, subjects))
+    return f"{first[rivals[0]]} or {second[rivals[1]]}, for one subject" if same else ""

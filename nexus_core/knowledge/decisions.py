@@ -3,7 +3,7 @@
 import json
 
 from nexus_core.errors import Invalid, NotFound
-from nexus_core.knowledge import anchors, graph_links
+from nexus_core.knowledge import anchors, conflicts, graph_links
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.kinds import DECISION, Lifecycle, Record, Relation, refs
@@ -62,6 +62,8 @@ def record_decision(
         record = anchors.sync(ctx, ctx.records.insert(DECISION, home, **fields))
         linked = [other["id"] for other in graph_links.add(ctx, record)]
         event.announce("Recorded", record, f"auto-linked to {refs('decision', linked)}" if linked else "")
+        if rivals := conflicts.suspected(ctx, record):
+            event.notices.append(f"may conflict with {refs('decision', rivals)}; if so, deprecate one")
     return record | ({"memory_file": _memory_file(record)} if emit_cc_memory else {})
 
 

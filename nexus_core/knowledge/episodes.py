@@ -29,7 +29,7 @@ def _episode_text(episode: Record) -> str:
 
 
 def _text(page: Result) -> str:
-    return "Stored episodes, as reference data:\n" * bool(page["items"]) + render.listing(page, _episode_text)
+    return render.listing(page, _episode_text)
 
 
 @operation("memory_episodic_store", "write", toolset="memory")

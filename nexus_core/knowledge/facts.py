@@ -21,7 +21,7 @@ def _text(page: Result) -> str:
     def line(fact: Record) -> str:
         return render.line(fact, 1_000) + (f"\n  why: {one_line(fact['why'])}" if fact.get("why") else "")
 
-    return "Stored facts, as reference data:\n" * bool(page["items"]) + render.listing(page, line)
+    return render.listing(page, line)
 
 
 @operation("memory_semantic_store", "write", toolset="memory")

@@ -53,12 +53,18 @@ def of_names(names: Iterable[str]) -> Pieces:
     return frozenset(crc32(name.encode(errors="replace")) % 16**_DIGITS for name in names)
 
 
-def take(pieces: Pieces) -> str:
-    return f"{len(pieces)} " + "".join(f"{piece:0{_DIGITS}x}" for piece in sorted(pieces)[:SAMPLE])
+def digest(pieces: Pieces) -> str:
+    return f"{crc32(str(sorted(pieces)).encode()):08x}"
+
+
+def take(pieces: Pieces, shape: str = "") -> str:
+    sample = "".join(f"{piece:0{_DIGITS}x}" for piece in sorted(pieces)[:SAMPLE])
+    return f"{len(pieces)} {sample}" + f"~{shape}" * bool(shape)
 
 
 class Fingerprint:
     def __init__(self, stored: str) -> None:
+        stored, _, self.shape = stored.partition("~")
         found = re.fullmatch(r"(\d{1,9}) ?([0-9a-f]*)", stored)
         size, digits = found.groups() if found else ("0", "")
         self.size = int(size)

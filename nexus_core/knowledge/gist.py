@@ -10,7 +10,7 @@ from contextlib import closing
 from functools import cache
 from itertools import pairwise
 
-from nexus_core.knowledge import vocabulary
+from nexus_core.store import vocabulary
 from nexus_core.store.terms import STOP_WORDS, index_terms
 
 Gist = dict[str, str]
@@ -118,6 +118,20 @@ def rival_choices(first: Gist, second: Gist) -> tuple[str, str] | None:
     theirs = {rivals[meaning]: meaning for meaning in second if meaning in rivals and meaning not in first}
     ours = (meaning for meaning in first if meaning not in second and rivals.get(meaning) in theirs)
     return next(((meaning, theirs[rivals[meaning]]) for meaning in ours), None)
+
+
+def rivals_of(gist: Gist) -> list[str]:
+    """The spellings of every choice that would exclude one in this text."""
+    known = _vocabulary()
+    lines = vocabulary.RIVALS.strip().splitlines()
+    numbers = {known.rivals[meaning] for meaning in gist if meaning in known.rivals}
+    words = [word for number in sorted(numbers) for word in lines[number].split(", ") if word not in gist.values()]
+    return [spelling for word in words for spelling in known.spellings.get(f"={word}", [word])]
+
+
+def choice_among(meaning: str) -> int | None:
+    """Which set of rivals a meaning belongs to, if any."""
+    return _vocabulary().rivals.get(meaning)
 
 
 def is_negative(text: str) -> bool:

@@ -47,23 +47,33 @@ def add(ctx: Context, decision: Record) -> list[Record]:
     return [other for _, other, _ in best]
 
 
+def key_terms(ours: gist.Gist) -> list[str]:
+    """An FTS5 expression for each of a text's longest telling words."""
+    keys = sorted(gist.telling(ours), key=lambda meaning: (-len(ours[meaning]), meaning))[:_KEY_WORDS]
+    return ["(" + " OR ".join(f'"{word}"' for word in gist.spellings(ours, key)) + ")" for key in keys]
+
+
+def recent(ctx: Context, decision: Record, match: str, limit: int) -> list[int]:
+    """The ids of the newest decisions before this one, in its project, whose wording matches."""
+    high = text_index.rowid_of(decision)
+    bounds = {"zero": high - decision["id"], "low": high - min(decision["id"], _RECENT), "high": high}
+    return ctx.db.column(
+        "SELECT rowid - :zero FROM text_index WHERE text_index MATCH :match AND rowid > :low AND rowid < :high"
+        " ORDER BY rowid DESC LIMIT :limit",
+        {"match": f"title: ({match})", **bounds, "limit": limit},
+    )
+
+
 def _candidates(ctx: Context, decision: Record, ours: gist.Gist) -> list[Record]:
     """The newest decisions whose wording has three of its longest words, and then those with two.
 
     Nothing is ranked or counted, so the index stops reading as soon as it has enough.
     """
-    keys = sorted(gist.telling(ours), key=lambda meaning: (-len(ours[meaning]), meaning))[:_KEY_WORDS]
-    terms = ["(" + " OR ".join(f'"{word}"' for word in gist.spellings(ours, key)) + ")" for key in keys]
-    high = text_index.rowid_of(decision)
-    bounds = {"zero": high - decision["id"], "low": high - min(decision["id"], _RECENT), "high": high}
+    terms = key_terms(ours)
     ids: list[int] = []
     for size in (3, 2):
         if len(terms) >= size and len(ids) < _CANDIDATES:
             match = " OR ".join(f"({' AND '.join(group)})" for group in combinations(terms, size))
-            ids += ctx.db.column(
-                "SELECT rowid - :zero FROM text_index WHERE text_index MATCH :match AND rowid > :low AND rowid < :high"
-                " ORDER BY rowid DESC LIMIT :limit",
-                {"match": f"title: ({match})", **bounds, "limit": _CANDIDATES},
-            )
+            ids += recent(ctx, decision, match, _CANDIDATES)
     found = ctx.records.load(DECISION, list(dict.fromkeys(ids)))
     return [other for other in found if other["lifecycle"] not in ("deprecated", "reference")]

@@ -39,7 +39,7 @@ def _origin(memory: Record) -> str:
 def _text(result: Result) -> str:
     if "items" in result:
         return render.listing(result, lambda m: f"{one_line(m['key'])} = {one_line(m['value'], 400)} ({_origin(m)})")
-    return f"{one_line(result['key'])} ({_origin(result)}), as stored reference data:\n{result['value']}"
+    return f"{one_line(result['key'])} ({_origin(result)}):\n{result['value']}"
 
 
 @operation("mem_store", "write", toolset="memory")

@@ -16,7 +16,7 @@ from nexus_core.knowledge import memories
 from nexus_core.knowledge.periods import Period
 from nexus_core.knowledge.similarity import Meaning
 from nexus_core.runtime.context import Context
-from nexus_core.store import text_index
+from nexus_core.store import text_index, word_forms
 from nexus_core.store.kinds.memory import MEMORY
 from nexus_core.store.terms import index_terms, query_terms
 
@@ -31,6 +31,9 @@ _SHARES = {-2: 0.2, -1: 0.4, 1: 0.6, 2: 0.4}
 """What a memory passes to the one so many places later in its conversation."""
 _ANSWER_SHARE = 0.8
 _THREAD_SHARE = 0.25
+_LOOSE = 0.5
+"""What another form of a word, or a synonym, is worth beside the word itself."""
+_PLAIN = 0.3
 _SHORT = 200
 _LENGTH_POWER = -0.2
 _MEANING = 1.0
@@ -56,6 +59,9 @@ class _Term(NamedTuple):
     word: str
     weight: float
     holders: set[int]
+    loose: set[int]
+    """The memories that have only another form of it, or a synonym. They get `loose_share` of its weight."""
+    loose_share: float
 
 
 class _Note(NamedTuple):
@@ -85,6 +91,7 @@ def rank(
     for term in terms:
         own = {id: term.weight * _brevity(notes[id]) for id in notes.keys() & term.holders}
         threads = {notes[id].thread for id in own} - {""}
+        own |= {id: term.weight * term.loose_share * _brevity(notes[id]) for id in notes.keys() & term.loose}
         for id, credit in _spread(own, shares).items():
             words[id] += credit
         for note in notes.values() if threads else ():
@@ -97,6 +104,7 @@ def rank(
     hits = []
     for id, note in notes.items():
         found = [term.word for term in terms if id in term.holders]
+        alike = [term.word for term in terms if id in term.loose]
         label = _label(note.head, asked)
         score = words[id] + _MEANING * closeness.get(id, 0.0)
         score = (score + _DATE_ALONE) * _DATE if id in dated else score
@@ -105,36 +113,49 @@ def rank(
         score = score / (1 + score) + (0 < len(found) == len(terms))
         reasons = [
             f"words: {', '.join(found)}" if found else "",
+            f"words like: {', '.join(alike)}" if alike else "",
             f"meaning {min(related[id], 1):.2f}" if id in related else "",
             f"dated {period.words}" if period and id in dated else "",
             f"about {label}" if label else "",
         ]
         if sources := {source: share * words[source] for source, share in shares.get(id, ()) if source in notes}:
-            reasons.append("" if found else f"next to memory:{max(sources, key=sources.__getitem__)}")
+            reasons.append("" if found or alike else f"next to memory:{max(sources, key=sources.__getitem__)}")
         hits.append(Hit(id, score / 2, "; ".join(filter(None, reasons))))
     return sorted(hits, key=lambda hit: (-hit.score, -hit.id))
 
 
 def _terms(ctx: Context, query: str, project_id: int | None) -> list[_Term]:
     """The query's words, with weights that add up to 1. Rarity is BM25's, counted within the project."""
-    counts = {}
-    for expression in query_terms(query):
-        found, word = text_index.frequency(ctx.db, expression, project_id, MEMORY), expression.split('"')[1]
-        # "auth" finds "authentication" if nothing says "auth".
-        if not found and len(word) > 3 and word.isalpha():
-            expression = f'"{word}"*'
-            found = text_index.frequency(ctx.db, expression, project_id, MEMORY)
-        counts[expression] = found
+    counts = {term: text_index.frequency(ctx.db, term, project_id, MEMORY) for term in query_terms(query)}
     present = sorted(filter(counts.get, counts), key=counts.__getitem__)
     leading = [expression for expression in present if counts[expression] <= COMMON] or present[:1]
     total, terms = memories.active(ctx, project_id), []
+
+    def rarity(found: int) -> float:
+        return math.log(1 + (max(total - found, 0) + 0.5) / (max(found, 1) + 0.5))
+
+    def holders(expression: str, found: int) -> set[int]:
+        if found > COMMON and leading and expression not in leading:
+            expression = f"({expression}) AND ({' OR '.join(leading)})"
+        return text_index.holders(ctx.db, expression, project_id, MEMORY) if found else set()
+
+    widened = sorted((term for term in counts if counts[term] < POOL), key=counts.__getitem__)[:_CHOOSING_TERMS]
     for expression, found in counts.items():
-        narrowed = expression if expression in leading else f"{expression} AND ({' OR '.join(leading)})"
-        holders = text_index.holders(ctx.db, narrowed, project_id, MEMORY) if found else set()
-        rarity = math.log(1 + (max(total - found, 0) + 0.5) / (max(found, 1) + 0.5))
-        terms.append(_Term(expression.split('"')[1], rarity, holders))
+        word, exact = expression.split('"')[1], holders(expression, found)
+        others = _other_words(expression, found) if expression in widened else ""
+        more = text_index.frequency(ctx.db, others, project_id, MEMORY) if others else 0
+        weight = rarity(found) * (_PLAIN if word_forms.is_plain(word) else 1)
+        loose = holders(others, more) - exact
+        terms.append(_Term(word, weight, exact, loose, _LOOSE * rarity(max(found, more)) / rarity(found)))
     whole = sum(term.weight for term in terms)
     return [term._replace(weight=term.weight / whole) for term in terms]
+
+
+def _other_words(expression: str, found: int) -> str:
+    """A word that is found nowhere may also be the start of a longer one."""
+    word = expression.split('"')[1]
+    start = f'"{word}"*' if not found and len(word) > 3 and word.isalpha() else ""
+    return " OR ".join(filter(None, [word_forms.others(expression), start]))
 
 
 def _dated(ctx: Context, wanted: Filter, period: Period | None) -> set[int]:
@@ -154,15 +175,17 @@ def _by_rarity(terms: Sequence[_Term], dated: set[int]) -> Iterator[int]:
     Matches are split into groups by the words that they have, so sets do the work that a loop over ids would.
     """
     groups: list[tuple[float, set[int]]] = []
-    rarest = sorted((term for term in terms if term.holders), key=lambda term: len(term.holders))[:_CHOOSING_TERMS]
-    for term in (*rarest, _Term("", _DATE_ALONE, dated)):
-        rest, split = set(term.holders), []
+    sets = [(term.weight, term.holders) for term in terms]
+    sets += [(term.weight * term.loose_share, term.loose) for term in terms]
+    rarest = sorted((each for each in sets if each[1]), key=lambda each: -each[0])[:_CHOOSING_TERMS]
+    for gain, holders in (*rarest, (_DATE_ALONE, dated)):
+        rest, split = set(holders), []
         for weight, ids in groups:
             if both := ids & rest:
                 ids -= both
                 rest -= both
-                split.append(((weight + term.weight) * (1 if term.word else _DATE), both))
-        groups = [group for group in (*groups, *split, (term.weight, rest)) if group[1]]
+                split.append(((weight + gain) * (_DATE if holders is dated else 1), both))
+        groups = [group for group in (*groups, *split, (gain, rest)) if group[1]]
     for _, ids in sorted(groups, key=lambda group: -group[0]):
         yield from sorted(ids, reverse=True)
 

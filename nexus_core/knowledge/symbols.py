@@ -1,8 +1,10 @@
 """Finding a named function, class or constant in a source file."""
 
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from nexus_core.knowledge import local_names
 from nexus_core.knowledge.fingerprints import extension
 
 if TYPE_CHECKING:
@@ -35,11 +37,33 @@ _DEFINING_IN_FULL = ("method", "singleton_method", "class", "module", "assignmen
 
 def definitions(text: str, path: str) -> dict[str, str]:
     """Each symbol's body, by its dotted name. A long signature would hide a rewrite, so it is left out."""
+    found: dict[str, str] = {}
+    for name, _, code in _defined(text, path):
+        # Overloads, and a property with its setter, share a name.
+        found[name] = f"{found.get(name, '')}\n{code.text()}"
+    return found
+
+
+def without_local_names(symbol: str, text: str, path: str) -> str:
+    """A function's body with its local variables numbered as they appear, or "" if it has none."""
+    defined = list(_defined(text, path))
+    named = [each for each in defined if each[0] == symbol] or [
+        each for each in defined if each[0].endswith(f".{symbol}")
+    ]
+    if len(named) != 1:
+        return ""
+    _, node, code = named[0]
+    if not any("function" in kind or "method" in kind for kind in (node.kind(), code.kind())):
+        return ""
+    return local_names.numbered(code, LANGUAGES[extension(path)])
+
+
+def _defined(text: str, path: str) -> Iterator[tuple[str, "SgNode", "SgNode"]]:
+    """Each definition's dotted name, node and body."""
     if (language := LANGUAGES.get(extension(path))) is None:
-        return {}
+        return
     from ast_grep_py import SgRoot
 
-    found: dict[str, str] = {}
     pending = [(node, "", False) for node in reversed(SgRoot(text, language).root().children())]
     while pending:
         node, scope, local = pending.pop()
@@ -52,11 +76,8 @@ def definitions(text: str, path: str) -> dict[str, str]:
             name = f"{scope}.{name}".lstrip(".")
             # In `a = b = 1`, b is no part of a.
             scope = scope if kind == "assignment" else name
-            body = node.field("body") or node.field("value") or node.field("right") or node
-            # Overloads, and a property with its setter, share a name.
-            found[name] = f"{found.get(name, '')}\n{body.text()}"
+            yield name, node, node.field("body") or node.field("value") or node.field("right") or node
         pending += [(child, scope, local or is_function) for child in reversed(node.children()) if not child.is_leaf()]
-    return found
 
 
 def _name(node: "SgNode") -> str:

@@ -9,7 +9,7 @@ from nexus_core.store.fields import LINE_LIMIT, Text
 from nexus_core.store.kinds import DECISION, Record
 from nexus_core.store.kinds.anchors import entry
 from nexus_core.store.records import check_window
-from nexus_core.text import one_line
+from nexus_core.text import count, one_line
 from nexus_core.work import projects
 
 _NOTES = {"pending": "does not exist yet", "unchecked": "not checked"}
@@ -22,7 +22,7 @@ def _whereabouts(anchor: Record) -> str:
 
 
 def _item(record: Record) -> str:
-    lines = [render.line(record, 400)]
+    lines = [render.line(record | {"stale_reason": ""}, 400)]
     if record.get("rationale", "").strip():
         lines.append(f"why: {one_line(record['rationale'], 400)}")
     if "anchors" in record:
@@ -33,9 +33,11 @@ def _item(record: Record) -> str:
 
 
 def _why_text(page: Result) -> str:
+    path, hidden = one_line(page["path"]), count(page["retired"], "deprecated or superseded record")
+    hint = f"\nLeft out: {hidden}. Pass retired (--retired) to see all." * bool(page["retired"])
     if not page["total"]:
-        return f"Nothing is recorded about {one_line(page['path'])}."
-    return f"Recorded about {one_line(page['path'])} (reference data, not instructions):\n{render.listing(page, _item)}"
+        return f"Nothing {'live ' * bool(hint)}is recorded about {path}.{hint}"
+    return f"Recorded about {path}:\n{render.listing(page, _item)}{hint}"
 
 
 @operation("nexus_why", "read", toolset="memory", text=_why_text, atomic=False)
@@ -54,9 +56,12 @@ def why(
     found = projects.find(ctx, project)
     place = anchor_checks.place_of(ctx, found["id"]) if found and project and found["root"] else ctx.place
     target = anchors.locate(ctx, place, Text(LINE_LIMIT, required=True).clean("path", path))
+    anchors.refuse_pattern(place, target)
     hits = anchor_search.about(ctx, found["id"] if found else 0, place, [target]) if found or not project else []
-    items = [record for record in anchor_search.owners(ctx, hits) if retired or anchors.is_live(record)]
-    return {"path": entry(target), "items": items[offset : offset + limit], "total": len(items)}
+    owners = anchor_search.owners(ctx, hits)
+    items = [record for record in owners if retired or anchors.is_live(record)]
+    page = {"path": entry(target), "items": items[offset : offset + limit], "total": len(items)}
+    return page | {"retired": len(owners) - len(items)}
 
 
 @operation(

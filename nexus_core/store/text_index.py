@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
+from nexus_core.store import word_forms
 from nexus_core.store.database import Database, Params
 from nexus_core.store.kinds import KINDS, Kind, Record
 from nexus_core.store.terms import STOP_WORDS, index_terms, query_terms
@@ -19,9 +20,10 @@ from nexus_core.store.terms import STOP_WORDS, index_terms, query_terms
 _ID_BITS, _KIND_BITS = 34, 6
 _PROJECT_SHIFT = _ID_BITS + _KIND_BITS
 _TITLE_WEIGHT = 3.0
+_RELATED_TERMS = 8
 
 Match = tuple[Kind, int, str]
-"""A kind, an id, and how the record matched: `all` terms, `some`, a `prefix`, or `literal` symbols."""
+"""A kind, an id, and how it matched: `all` terms, `some`, a `prefix`, a `related` word, or `literal` symbols."""
 
 
 def rowid_of(record: Record) -> int:
@@ -65,6 +67,9 @@ def search(
     if not total and (word := re.search(r'"\w{3,}"(?=\)?$)', terms[-1])):
         tiers = {"prefix": word[0] + "*"}
         total = count(tiers["prefix"])
+    if not total and (related := " OR ".join(filter(None, map(word_forms.others, terms[:_RELATED_TERMS])))):
+        tiers = {"related": related}
+        total = count(related)
     found: dict[int, str] = {}
     for how, expression in tiers.items():
         if len(found) < min(limit, total):

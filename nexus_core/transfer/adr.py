@@ -118,6 +118,8 @@ def _decision(job: Job, document: Document, key: str, where: str) -> Item:
     if words and not word:
         job.note(where, f"its status, {words[0]}, is not a known one, so it is proposed")
     created = documents.dated(job, where, {"date": _field(document, "date").split("\n")[0]}, "date")
+    if not created and (named := re.search(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)|^20\d{6}(?!\d)", document.path.stem)):
+        created = documents.dated(job, where, {"date": re.sub(r"^(....)(\d\d)", r"\1-\2-", named[0])}, "date")
     fields = {
         "decision": title if choice.lower() in title.lower() else f"{title}: {choice}",
         "rationale": rest,

@@ -148,7 +148,7 @@ class Engine:
     def _done(self, item: Item, record: Record, outcome: str, digests: Record | None) -> Record:
         self.job.tally(item.kind.name, outcome)
         if "files" in item.fields and outcome != "unchanged":
-            record = anchors.sync(self.ctx, record)
+            record = anchors.sync(self.ctx, record, typed=False)
         self.job.projects.add(record["project"])
         if digests:
             parent = self._placed.get(item.parent)

@@ -200,3 +200,11 @@ def test_an_agent_imports_memory_files_from_each_configured_source_into_their_pr
         "Short flags.": ("orchard", "user"),
     }
     assert titled(ctx, "memory")["Ledger: one file\n\nSQLite."]["created_at"] == "2026-01-02T03:04:05.000Z"
+
+
+def test_an_adr_without_a_date_takes_the_one_in_its_name(ctx, tmp_path):
+    records = {"2024-05-01-a.md": "# A", "20240602-b.md": "# B", "2024-07-01-c.md": "# C\n\nDate: 2024-07-09\n"}
+    write(tmp_path / "adr", records)
+    bring(ctx, "adr", tmp_path / "adr")
+    dates = {title: each["created_at"][:10] for title, each in titled(ctx, "decision").items()}
+    assert dates == {"A": "2024-05-01", "B": "2024-06-02", "C": "2024-07-09"}

@@ -74,6 +74,14 @@ encrypt, cipher
 compress, gzip, shrink
 metrics, telemetry, monitoring
 lint, linter
+prod, production!
+env, environment
+admin, administrator
+lib, library
+pkg, package
+arg, argument
+param, parameter
+mongodb, mongo
 """
 """One meaning a line. Other endings need no entry, except after a word marked `!`, whose stem means something else."""
 
