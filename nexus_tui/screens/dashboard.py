@@ -115,7 +115,7 @@ class DashboardScreen(ProbedPage):
         self.set_class(low, "-low")
         self.risks.pitch = 1 if low else 2
         self.risks.styles.height = max(self.risks.total * self.risks.pitch, 4) + 2
-        self.calendar.styles.height = "1fr" if low else min(max(self.calendar.total, 1), 6) + 5
+        self.calendar.styles.height = "1fr" if low else min(max(self.calendar.lines_wanted, 4), 11)
 
     def _read_fuel(self, _: Context, limit: int, offset: int) -> Result:
         return listed(gauges.rows(self._fuel.result()), limit, offset)
@@ -173,7 +173,7 @@ class DashboardScreen(ProbedPage):
         days = {day: found["days"].get(day.isoformat(), 0) for day in dates}
         self.activity.border_title = cells.line("Activity ", ("events and commits", MUTED))
         if any(days.values()):
-            await self.activity.show(daily_bars(days, lambda number: f"{number:,g}", "$primary"))
+            await self.activity.show(daily_bars(days, lambda number: f"{number:,g}" * (number % 1 == 0), "$primary"))
         else:
             self.activity.say("Nothing happened in this time.")
 

@@ -97,13 +97,12 @@ def _draw(plot: Plot, width: int, height: int) -> Content:
 
 
 def daily_bars(days: Mapping[date, float], label: Callable[[float], str], style: str) -> Plot:
-    """One bar for each day that has anything, on a scale that ends at a round number."""
+    """One bar for each day, on a scale that ends at a round number."""
     most = max(*days.values(), 0.01)
     unit = 10 ** math.floor(math.log10(most))
-    top = next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= most)
+    top = next(round(step * unit, 6) for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if round(step * unit, 6) >= most)
     places = {day.toordinal() - min(days).toordinal(): day for day in days}
-    filled = [place for place, day in places.items() if days[day]]
-    bars = Series(filled, [days[places[place]] for place in filled], style, "bar")
+    bars = Series(list(places), list(days.values()), style, "bar")
     names = {float(place): f"{day:%a}" if len(days) <= 8 else f"{day:%b %d}" for place, day in places.items()}
     return Plot([bars], (-0.5, len(days) - 0.5), names, {y: label(y) for y in (0, top / 2, top)})
 

@@ -37,8 +37,10 @@ class Summed(Rows):
 
     @property
     def lines_wanted(self) -> int:
-        """With the border, if the panel is as wide as the window."""
-        summary = cells.wrap(self._summary[0], self.app.size.width - 5, 4) if self._summary[0] else []
+        """The height that shows everything, with the border."""
+        summary = (
+            cells.wrap(self._summary[0], (self.size.width or self.app.size.width) - 3, 4) if self._summary[0] else []
+        )
         return len(summary) + max(self.total, 1) * self.pitch + 2
 
     def on_resize(self) -> None:
