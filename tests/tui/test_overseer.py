@@ -119,3 +119,13 @@ async def test_the_machine_is_not_probed_for_writes_or_from_other_screens(ctx, m
         assert len(calls) == 1
         await user.press("2")
         assert len(calls) == 2
+
+
+async def test_every_screen_outlives_its_own_repository(ctx, repo, tmp_path, monkeypatch):
+    create_task(ctx, title="dig")
+    async with cockpit() as user:
+        monkeypatch.chdir(tmp_path)
+        repo.rename(tmp_path / "moved")
+        for key, words in {"2": "! missing", "3": "? missing", "4": "Nothing spent", "6": "! missing"}.items():
+            await user.press(key)
+            await user.sees(words)
