@@ -97,14 +97,14 @@ def _draw(plot: Plot, width: int, height: int) -> Content:
 
 
 def daily_bars(days: Mapping[date, float], label: Callable[[float], str], style: str) -> Plot:
-    """One bar for each day, on a scale that ends at a round number."""
+    """One bar for each day, on a scale that ends at a round number. A tick whose label is empty is left out."""
     most = max(*days.values(), 0.01)
     unit = 10 ** math.floor(math.log10(most))
     top = next(round(step * unit, 6) for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if round(step * unit, 6) >= most)
     places = {day.toordinal() - min(days).toordinal(): day for day in days}
     bars = Series(list(places), list(days.values()), style, "bar")
     names = {float(place): f"{day:%a}" if len(days) <= 8 else f"{day:%b %d}" for place, day in places.items()}
-    return Plot([bars], (-0.5, len(days) - 0.5), names, {y: label(y) for y in (0, top / 2, top)})
+    return Plot([bars], (-0.5, len(days) - 0.5), names, {y: label(y) for y in (0, top / 2, top) if label(y)})
 
 
 def meter(percent: float, width: int, style: str) -> Content:
