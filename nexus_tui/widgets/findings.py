@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
+from textual.strip import Strip
 
 from nexus_core.insight import findings
 from nexus_core.runtime.context import Context
@@ -30,10 +31,11 @@ class Summed(Rows):
 
     _summary: tuple[str, str] = ("", "")
     _wrapped: tuple[str, ...] = ()
+    _fitted_to = Size()
 
     def sum_up(self, text: str, style: str = MUTED) -> None:
         self._summary = text, style
-        self.on_resize()
+        self._fit()
 
     @property
     def lines_wanted(self) -> int:
@@ -43,7 +45,14 @@ class Summed(Rows):
         )
         return len(summary) + max(self.total, 1) * self.pitch + 2
 
-    def on_resize(self) -> None:
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Heights change several times while a screen fills, so the size that counts is the one being drawn."""
+        if self.size != self._fitted_to:
+            self._fit()
+        return super().render_lines(crop)
+
+    def _fit(self) -> None:
+        self._fitted_to = self.size
         room = min(4, self.size.height - min(max(self.total, 1), 2))
         text = self._summary[0]
         self._wrapped = tuple(cells.wrap(text, self.size.width - 3, room)) if text and room > 0 else ()
