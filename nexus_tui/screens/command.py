@@ -18,8 +18,8 @@ from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.rows import Rows
 
 _FIRST_STEPS = {
-    "app.setup": "Connect your coding clients",
-    "app.import": "Import past sessions, or another tool's records",
+    "app.setup": "Connect a coding client",
+    "app.import": "Import sessions or records",
     "task.new": "Add a task",
     "app.help": "See every key",
 }
