@@ -128,6 +128,11 @@ class Frame(App[None], inherit_bindings=False):
             if not typing and (bound := self.keymap.find(key, self.available())):
                 await self._let_typing_land()
                 return await self.perform(bound)
+            if not typing and (editing := self.active_bindings.get(event.key)) and editing.node is self.focused:
+                # Left to Textual, a field's own keys, such as backspace, are applied after the letters that follow.
+                await self._let_typing_land()
+                if await self.run_action(editing.binding.action, editing.node):
+                    return None
         return await super().on_event(event)
 
     async def _let_typing_land(self) -> None:

@@ -140,3 +140,9 @@ async def test_the_first_screen_says_how_much_fuel_is_left_as_readings_arrive(ct
         for client in ("claude", "codex", "gemini"):
             fuel_readings.add(ctx, client=client, window="week", left_percent=60)
         await user.sees("claude session 12% LOW │ codex week 60% │ gemini week 60%")
+
+
+async def test_corrections_typed_in_one_burst_land_in_order(ctx):
+    async with cockpit((80, 24)) as user:
+        await user.press("n", *"pean", "backspace", *"rs", "home", *"6 ", "enter")
+    assert board(ctx) == [("6 pears", "backlog")]
