@@ -26,6 +26,15 @@ def one_line(text: str, limit: int = 200) -> str:
     return clip(printable(" ".join(text[: limit * 8].split())), limit) if text else ""
 
 
+def ends(text: str, limit: int) -> str:
+    """At most `limit` bytes, with the middle left out. An answer or a summary keeps what is left to do for last."""
+    if size(text) <= limit:
+        return text
+    head = clip(text, limit // 3)
+    tail = text[-limit:].encode(errors="replace")[size(head) + 1 - limit :]
+    return f"{head} {tail.decode(errors='ignore').lstrip()}"
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexus_core.insight.budget import Section, fit
+from tests.agents import Agent
 from tests.support import call, commit, write
 
 
@@ -95,3 +96,22 @@ sections = st.builds(
 def test_sections_never_exceed_the_room_and_count_what_they_leave_out(parts, room):
     assert len(fit(parts, room).encode()) <= room
     assert all(part.left_out + len(part.shown) == len(part.entries) for part in parts)
+
+
+def test_the_end_of_a_long_answer_reaches_the_next_agent(ctx):
+    wren = Agent(ctx, "wren")
+    wren.ask("Add refunds")
+    wren.send("Stop", last_assistant_message="FIRST " + "更多 words " * 3_000 + "REMAINING: wire the refund path.")
+    assert re.search("Last answer: FIRST .*REMAINING: wire the refund path", brief(ctx))
+
+
+def test_neither_a_bare_summary_nor_a_bare_rate_limit_displaces_captured_work(ctx):
+    wren = Agent(ctx, "wren")
+    wren.ask("Add refunds")
+    wren.send("PostToolUseFailure", tool_name="Bash", tool_input={"command": "pytest"}, error="Exit code 1")
+    call(ctx.derive(actor="codex:otter"), "nexus_log_session", summary="Looked around")
+    Agent(ctx, "heron").send("StopFailure", error="rate_limit")
+    stood, others = brief(ctx).split("## Where the work stood")[1].split("## Other recent sessions")
+    assert "pytest" in stood
+    assert "Looked around" in others
+    assert "hit a rate limit" in others

@@ -50,3 +50,7 @@ def test_facts_are_the_same_memories_under_either_name(ctx):
     assert [item["metadata"] for item in found["items"]] == [{"by": "ops"}]
     assert first["ref"] in catalog.load("memory_semantic_search").text(found)
     assert call(ctx, "memory_semantic_list")["total"] == 1
+
+
+def test_a_keyed_value_that_is_not_text_is_kept_as_json(ctx):
+    assert call(ctx, "mem_store", key="ports", value={"kiln": 6100})["value"] == '{"kiln": 6100}'

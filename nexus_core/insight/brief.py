@@ -13,7 +13,7 @@ from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.kinds import BLOCKER, DECISION, NOTE, SESSION, TASK, THOUGHT, Record
-from nexus_core.text import clip, count, one_line, printable, size, who
+from nexus_core.text import clip, count, ends, one_line, printable, size, who
 from nexus_core.work import claims, handovers, projects, sessions
 from nexus_core.work.draft import BRIEF_CLOSE, BRIEF_OPEN
 
@@ -194,22 +194,27 @@ class _Sections:
             "Then asked": _series(later[-2:], 200, " | "),
             "Files changed": _series(session["files_touched"], 100, keep=12),
             "Failed, and not seen to pass since": _series(session["failed_commands"], 300, "; ", keep=3),
-            "Last answer": one_line(session["last_answer"], 700),
             "Commits": _series(session["commits"], 90, "; ", keep=5),
             "Decided": _series(session["decisions"], 120, "; ", keep=4),
-            "Summary at compaction": one_line(session["compact_summary"], 900),
+            "Last answer": _both_ends(session["last_answer"], 1_200),
+            "Summary at compaction": _both_ends(session["compact_summary"], 1_200),
         }
-        entry = "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact)
+        entry = "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact) or "- Nothing else was seen."
         cut = f"\n[nexus_get {session['ref']} has the rest.]"
         return Section(f"Where the work stood ({self._about(session)})", "", [entry], share=2_000, cut=cut)
 
     def _other_sessions(self) -> Section:
         entries = []
         for session in self._sessions[1:]:
-            title = one_line(session["summary"] or "".join(session["prompts"][:1]), 200)
-            files = f" Files: {_series(session['files_touched'], 60, keep=4)}." if session["files_touched"] else ""
-            answer = f" Last answer: {one_line(session['last_answer'], 160)}" if session["last_answer"] else ""
-            entries.append(f"- {title} ({self._about(session)}){files}{answer}")
+            title = one_line(session["summary"] or "".join(session["prompts"][:1]), 300) or "No prompt was seen"
+            facts = {
+                "Files": _series(session["files_touched"], 60, keep=4),
+                "Failed": _series(session["failed_commands"], 120, keep=1),
+                "Commits": _series(session["commits"], 60, "; "),
+                "Last answer": _both_ends(session["last_answer"], 240),
+            }
+            known = "".join(f"\n  {name}: {fact}" for name, fact in facts.items() if fact)
+            entries.append(f"- {title} ({self._about(session)}){known}")
         total = self._records.count(SESSION, f"{_IN_PROJECT} AND {sessions.HAS_CONTENT}", self._params) - 1
         return Section("Other recent sessions", "session", entries, share=400, total=total)
 
@@ -243,6 +248,10 @@ def _decision(decision: Record) -> str:
 def _entry(record: Record, width: int) -> str:
     """The section's heading already gives the status."""
     return "- " + render.line(record | {"status": ""}, width)
+
+
+def _both_ends(text: str, limit: int) -> str:
+    return ends(one_line(text, LIMIT), limit)
 
 
 def _series(items: list[str], width: int, separator: str = ", ", keep: int = 2) -> str:

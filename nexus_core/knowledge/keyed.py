@@ -1,5 +1,6 @@
 """The `mem_*` operations: memories that have a key, read by that key or by its start."""
 
+import json
 from typing import Any
 
 from nexus_core.errors import Invalid, NotFound
@@ -43,9 +44,10 @@ def _text(result: Result) -> str:
 
 
 @operation("mem_store", "write", toolset="memory")
-def store(ctx: Context, *, key: str, value: str, tags: list[str] | None = None, project: str | None = None) -> Result:
+def store(ctx: Context, *, key: str, value: Any, tags: list[str] | None = None, project: str | None = None) -> Result:
     """Store a value under a key, such as deploy/region. A key that is in use gets the new value; undo restores it."""
     key = _KEY.clean("key", key)
+    value = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     found = projects.ensure(ctx, project)
     verb = "Replaced" if memories.by_key(ctx, found["id"], key) else "Stored"
     memory = memories.remember(ctx, found, key=key, content=mask_value(key, value), tags=tags)

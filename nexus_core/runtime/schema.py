@@ -12,7 +12,15 @@ from typing_extensions import is_typeddict
 
 from nexus_core.runtime.operation import Operation
 
-_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
+# An argument of any type is advertised as text, which every client can send, and passed on as it came.
+_TYPES: dict[Any, str] = {
+    Any: "string",
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    dict: "object",
+}
 
 
 def parameters(operation: Operation[...]) -> dict[str, inspect.Parameter]:

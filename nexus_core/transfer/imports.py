@@ -131,6 +131,7 @@ def run(job: Job, kind: str, read: Reader) -> Result:
 
 
 def _summary(job: Job, kind: str) -> str:
+    kind = "clients' logs" if kind == "sessions" else kind
     changed = [
         count(number, noun, _PLURALS.get(noun, ""))
         for noun, outcomes in job.counts.items()

@@ -10,13 +10,14 @@ from nexus_core.adapters import paths
 from nexus_core.adapters.clients.observations import Observation
 from nexus_core.masking import mask
 from nexus_core.store.kinds import Record
-from nexus_core.text import clip, one_line
+from nexus_core.text import ends, one_line
 
 BRIEF_OPEN, BRIEF_CLOSE = "<nexus-brief>", "</nexus-brief>"
 KEPT = {"prompts": 8, "files_touched": 300, "failed_commands": 10, "commits": 50}
 """How many of the latest entries a session keeps. Its first prompt, usually the goal, is always one of them."""
 
 RATE_LIMITED = "hit a rate limit"
+_READ_LIMIT = 100_000
 BEFORE_OUTPUT = "  →  "
 """Between the command and its output in an entry of `failed_commands`."""
 
@@ -116,7 +117,7 @@ def locate(path: str, cwd: str) -> str:
 
 def _excerpt(text: str, limit: int) -> str:
     """Without any brief that was quoted back, and masked before it is cut, since half a secret is not recognised."""
-    text = text[: limit + 40_000]
+    text = text[:_READ_LIMIT]
     if BRIEF_OPEN in text:
         text = re.sub(rf"(?s){BRIEF_OPEN}(?:.*?{BRIEF_CLOSE}|\r?\n.*)", "", text)
-    return clip(mask(text.strip()[: limit + 4_000]), limit)
+    return ends(mask(text.strip()), limit)

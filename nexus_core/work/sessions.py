@@ -1,6 +1,6 @@
 """Sessions, as agents report them. `capture` fills in the same records without the agent's help."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from nexus_core import clock
 from nexus_core.adapters import process
@@ -14,7 +14,7 @@ from nexus_core.work import projects, thoughts
 LIVE = "r.status != 'stopped'"
 HAS_CONTENT = (
     "(r.summary != '' OR r.prompts != '[]' OR r.files_touched != '[]' OR r.failed_commands != '[]'"
-    " OR r.last_answer != '' OR r.compact_summary != '')"
+    " OR r.last_answer != '' OR r.compact_summary != '' OR r.stop_reason = 'hit a rate limit')"
 )
 RECENT_FIRST = "r.seen_at DESC, r.id DESC"
 VANISHED = "ended without warning"
@@ -24,7 +24,7 @@ SILENCE_LIMIT = timedelta(hours=12)
 RELAY_OPENING = "Take over this work: "
 """How a relay's prompt begins, and so how the session that it started is known."""
 
-_TRACES = ("files_touched", "failed_commands", "summary", "compact_summary", "stop_reason")
+_TRACES = ("files_touched", "failed_commands", "commits", "summary", "compact_summary")
 _BRIDGE_WINDOW = timedelta(hours=24)
 
 
@@ -71,10 +71,16 @@ def that_worked(ctx: Context, recent: list[Record]) -> list[Record]:
     holders = [session for session in recent if ctx.db.value(holds, session)]
 
     def worked(session: Record) -> bool:
-        talked = len(session["prompts"]) > 1 and not holders
-        return talked or session in holders or was_relayed(session) or any(session[name] for name in _TRACES)
+        talked = (len(session["prompts"]) > 1 and not holders) or (session["prompts"] and session["stop_reason"])
+        return bool(talked) or session in holders or was_relayed(session) or any(session[name] for name in _TRACES)
 
-    return [session for session in recent if worked(session)] or recent
+    found = [session for session in recent if worked(session)] or recent
+    # A bare summary says less than the captured session that it follows.
+    if found[1:] and not (found[0]["agent"] or found[0]["files_touched"]) and found[1]["agent"]:
+        apart = datetime.fromisoformat(found[0]["seen_at"]) - datetime.fromisoformat(found[1]["seen_at"])
+        if apart < _BRIDGE_WINDOW:
+            found[:2] = found[1], found[0]
+    return found
 
 
 @operation("nexus_log_session", "write", toolset="spine")

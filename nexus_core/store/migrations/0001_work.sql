@@ -126,7 +126,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_recent ON sessions (project_id, seen_at);
 CREATE INDEX sessions_with_content ON sessions (project_id, seen_at)
     WHERE (summary != '' OR prompts != '[]' OR files_touched != '[]' OR failed_commands != '[]'
-        OR last_answer != '' OR compact_summary != '');
+        OR last_answer != '' OR compact_summary != '' OR stop_reason = 'hit a rate limit');
 CREATE UNIQUE INDEX sessions_agent ON sessions (agent) WHERE agent != '';
 CREATE INDEX sessions_live ON sessions (project_id, seen_at) WHERE status != 'stopped';
 
