@@ -44,7 +44,7 @@ async def test_search_follows_each_key_says_why_and_counts_no_use(ctx):
         await user.press("9", "/", *"voic")
         await user.sees("contains “voic”", "1 of 3")
         await user.press("escape", "/", *"invo")
-        await user.sees("words: invo", "1 of 3")
+        await user.sees("words like: invo", "1 of 3")
         await user.press(*"ices")
         await user.sees("words: invoices")
         await user.press(*"zz")
