@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import anyio
@@ -41,6 +41,7 @@ _CLIENT_NAMES = {
     "visual studio code": "vscode",
 }
 _ROOTS_TIMEOUT = 2.0
+_INSTANT = ("nexus_search", "nexus_get", "nexus_list_tasks")
 
 Request = ServerRequestContext[Any]
 
@@ -59,7 +60,9 @@ class Tools:
     async def call(self, request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         cwd = await self._workspace(request)
         try:
-            text, loaded = await anyio.to_thread.run_sync(self._run, params, self._actor(request), cwd)
+            job = partial(self._run, params, self._actor(request), cwd)
+            # These read a few rows, so a trip to a thread and back would be a good part of their time.
+            text, loaded = job() if params.name in _INSTANT else await anyio.to_thread.run_sync(job)
         except Exception as error:  # noqa: BLE001
             known = error if isinstance(error, NexusError) else failures.record(f"mcp {params.name}", error)
             return _reply(printable(f"Error ({known.code}): {known}"), is_error=True)
