@@ -89,7 +89,7 @@ def update_decision(
     record = ctx.records.get(DECISION, id)
     fields = given(
         decision=decision or None,
-        rationale=rationale or None,
+        rationale=rationale,
         alternatives=alternatives,
         files=files,
         tags=tags,

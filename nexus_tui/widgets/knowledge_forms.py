@@ -81,11 +81,7 @@ def new_decision(page: Page, then: Then) -> Form:
 
 
 def edit_decision(page: Page, decision: Record) -> Form:
-    def update(ctx: Context, **changed: Any) -> Result:
-        # The operation reads an empty rationale as one that was left out.
-        changed |= {"rationale": " "} if changed.get("rationale") == "" else {}
-        return decisions.update_decision(ctx, id=decision["id"], **changed)
-
+    update = partial(decisions.update_decision, id=decision["id"])
     return _editing(page, decision, _decision_fields(decision), update)
 
 

@@ -174,3 +174,14 @@ async def test_every_key_on_an_empty_graph_gives_a_message_at_most():
         for _ in range(5):
             await user.press(*"lLbeUdytr", "enter", "tab", *"jkhl", "enter", "escape", "v")
         await user.sees("No decisions yet")
+
+
+@pytest.mark.parametrize("way", [["5"], ["ctrl+o", "j"]], ids=["graph", "command"])
+async def test_a_rationale_that_is_cleared_in_the_form_is_stored_empty(ctx, way):
+    decide(ctx, "Grow apples", rationale="Glut")
+    async with cockpit() as user:
+        for key in way:
+            await user.press(key)
+        await user.press("e", "tab", "end", *["backspace"] * 4, "ctrl+s")
+        await user.sees("Updated decision:1")
+    assert get(ctx, 1)["rationale"] == ""
