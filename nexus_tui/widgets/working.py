@@ -79,3 +79,14 @@ class Working(Dialog):
     @action("work.cancel", "escape ctrl+c", "Cancel", footer="cancel")
     def close(self) -> None:
         self._cancelled = True
+
+
+class Waiting(Working):
+    """For work that reports no progress, and so has no point at which to stop."""
+
+    def body(self) -> ComposeResult:
+        yield Static(cells.line(("… Working. This runs to its end.", f"italic {MUTED}")), id="progress")
+
+    @action("work.wait", "escape ctrl+c", "This cannot be cancelled")
+    def close(self) -> None:
+        raise Unavailable("This cannot be cancelled.", "The dialog closes when it is done.")
