@@ -70,6 +70,13 @@ class CommandScreen(Page):
         await self._describe()
         self.call_after_refresh(self.spawn, self.fuel.reload, "fuel")
 
+    async def set_filter(self, text: str) -> None:
+        """The cursor goes to a lane with a match, which a narrow window may not have on show."""
+        await super().set_filter(text)
+        matching = [lane for lane in self.board.lanes if lane.total]
+        if text and matching and self.focused in self.board.lanes and self.focused not in matching:
+            self.board.enter(matching[0])
+
     def highlighted(self, rows: Rows) -> None:
         if rows is self.focused:
             self._subject = rows

@@ -13,6 +13,7 @@ from nexus_core.work import projects, thoughts
 from nexus_tui.shell import themes
 from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.shell.frame import Frame
+from nexus_tui.shell.navigation import Destination
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.cells import MUTED, Part
 from nexus_tui.widgets.dialogs import Picker, labelled
@@ -69,6 +70,12 @@ def records(app: Frame) -> Picker:
 
 
 def destinations(app: Frame) -> Picker:
+    async def go(place: Destination, word: str, filter: str | None) -> None:
+        await app.go(place.name, filter)
+        aliases = [alias for alias in place.aliases.split() if alias.startswith(word)]
+        if aliases and not place.name.startswith(word):
+            await app.page.turn_to(aliases[0])
+
     def find(_: Context, query: str, limit: int, offset: int) -> Result:
         word, slash, filter = query.partition("/")
         word = word.strip().lower()
@@ -76,7 +83,7 @@ def destinations(app: Frame) -> Picker:
             {
                 "label": place.title + f" /{filter}" * bool(slash),
                 "note": f"{place.aliases}  {place.key}",
-                "run": partial(app.go, place.name, filter if slash else None),
+                "run": partial(go, place, word, filter if slash else None),
             }
             for place in sorted(app.DESTINATIONS, key=lambda place: not place.name.startswith(word))
             if any(name.startswith(word) for name in (place.name, place.key, *place.aliases.split()))

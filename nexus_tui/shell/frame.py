@@ -125,7 +125,11 @@ class Frame(App[None], inherit_bindings=False):
             typing = self.focused is not None and self.focused.check_consume_key(event.key, event.character)
             if key == "ctrl+q":
                 return self.exit()
-            if not typing and (bound := self.keymap.find(key, self.available())):
+            bound = None if typing else self.keymap.find(key, self.available())
+            if self.screen.has_class("-tiny") and not (bound and bound.action.id == "app.quit"):
+                # The notice hides the screen, so a key would change something that the user cannot see.
+                return None
+            if bound:
                 await self._let_typing_land()
                 return await self.perform(bound)
             if not typing and (editing := self.active_bindings.get(event.key)) and editing.node is self.focused:

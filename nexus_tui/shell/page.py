@@ -73,6 +73,13 @@ class Page(Screen[None]):
     async def show_change(self, ref: str) -> None:
         """An undo or redo changed this record. A screen may move its cursor there."""
 
+    async def turn_to(self, name: str) -> None:
+        """The user came here by this other name of the screen, which may be that of one of its lists."""
+        for panel in self.panels:
+            if isinstance(panel, Rows) and panel.title.lower() == name:
+                self.minimize()
+                self.set_focus(panel)
+
     def resized(self) -> None:
         """The window changed size; see `narrow`."""
 

@@ -58,8 +58,10 @@ class TopBar(Bar):
         flags = {"! stale": stale, "! folder gone": gone, "read-only": self.app.store.readonly, "demo": self.app.demo}
         right: list[Item] = [(cells.line((f"{flag}  ", "$warning")), "") for flag, on in flags.items() if on]
         right.append((cells.line((one_line(self.app.project_name, 28), "bold"), (" ▾ ", MUTED)), "app.project"))
-        tabs = self._tabs(named=True)
-        return self.lay_out(tabs if _width(tabs + right) < self.size.width else self._tabs(named=False), right)
+        # As the window narrows, the other screens' names go first, and then the program's own.
+        short = self._tabs(named=False)
+        fitting = (tabs for tabs in (self._tabs(named=True), short) if _width(tabs + right) < self.size.width)
+        return self.lay_out(next(fitting, short[1:]), right)
 
     def _tabs(self, *, named: bool) -> list[Item]:
         tabs: list[Item] = [(cells.line((" ◆ Nexus ", "bold $accent")), "app.commands")]

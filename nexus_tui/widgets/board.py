@@ -50,6 +50,9 @@ class Board(Horizontal):
             self._page.maximize(lane, container=False)
         self._page.set_focus(lane)
 
+    def on_lane_wanted(self, event: Lane.Wanted) -> None:
+        self.enter(event.lane)
+
     async def follow(self, ref: str, among: list[Lane] | None = None) -> None:
         """Put the cursor on a task, wherever it is now."""
         lanes = among or self.lanes

@@ -60,7 +60,11 @@ class Chart(Widget, can_focus=True):
 
     def render(self) -> Content:
         width, height = self.size
-        return _draw(self._plot, width, height) if self._plot and width > 12 and height > 1 else self._message
+        if self._plot is None:
+            return self._message
+        if width <= 12 or height <= 1:
+            return cells.line(("No room to draw. Maximise this panel.", MUTED))
+        return _draw(self._plot, width, height)
 
 
 def _draw(plot: Plot, width: int, height: int) -> Content:

@@ -40,6 +40,12 @@ class Lane(MarkableRows):
         target: "Lane"
         onto: Record | None
 
+    @dataclass
+    class Wanted(Message):
+        """The name of a lane that is out of sight was clicked."""
+
+        lane: "Lane"
+
     def __init__(self, page: Page, lane: board.Lane) -> None:
         explanation = "A card's last line has its id, priority (! or !!), holder (● or, once gone, ○) and blockers (⊘)."
         super().__init__(TITLES[lane], self._read, self._card, lines=3, gap=1, help=explanation)
@@ -51,9 +57,13 @@ class Lane(MarkableRows):
         self.lane, self.title, self.cursor = lane, TITLES[lane], 0
         self.marks.clear()
 
+    @property
+    def caption(self) -> str:
+        return f"{self.title} {self.total:,}"
+
     def retitle(self) -> None:
         super().retitle()
-        others = [f"{lane.title} {lane.total:,}" for lane in self.out_of_sight]
+        others = [lane.caption for lane in self.out_of_sight]
         if others or self.border_subtitle:
             self.border_subtitle = cells.joined(others)
 
@@ -91,6 +101,14 @@ class Lane(MarkableRows):
         self._held = None if index is None else self.at(index)
         if self._held:
             self.capture_mouse()
+
+    def on_click(self, event: events.Click) -> None:
+        # The captions end at the right of the border, and three cells follow each.
+        start = self.region.right
+        for lane in reversed(self.out_of_sight) if event.screen_y == self.region.bottom - 1 else ():
+            if event.screen_x >= (start := start - len(lane.caption) - 3):
+                self.post_message(self.Wanted(lane))
+                return
 
     def _under(self, event: events.MouseEvent) -> "Lane | None":
         lanes = self.screen.query(Lane)

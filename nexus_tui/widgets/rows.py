@@ -278,7 +278,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     def index_at(self, screen_y: int) -> int | None:
         y = screen_y - self.content_region.y - self.HEADER_LINES
         index = (y + self.scroll_offset.y) // self.pitch
-        return index if y >= 0 and index < self.total else None
+        return index if y >= 0 and screen_y < self.content_region.bottom and index < self.total else None
 
     async def on_mouse_down(self, event: events.MouseDown) -> None:
         if (index := self.index_at(event.screen_y)) is not None:

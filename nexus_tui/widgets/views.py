@@ -239,6 +239,11 @@ class Browser(Page):
         await self.reload()
         self._start_survey()
 
+    async def turn_to(self, name: str) -> None:
+        for view in self.views:
+            if view.tab.lower() == name:
+                await self.show(view)
+
     async def settle(self, records: Sequence[Record], work: Callable[[Context], Result]) -> None:
         """Make a change that takes these rows off the list."""
         result = await self.app.store.run(work)

@@ -123,6 +123,15 @@ async def test_a_card_is_dragged_to_another_lane_and_within_one(ctx):
         await user.sees("following")
 
 
+async def test_a_lane_that_is_out_of_sight_opens_by_a_click_on_its_name(ctx):
+    add(ctx, *"abcdefghij")
+    async with cockpit((80, 24)) as user:
+        for name in ("Review 0", "Done 0", "Doing 0", "Backlog 10"):
+            await user.pilot.click(offset=(user.text.splitlines()[22].index(name), 22))
+            await user.sees(f"┏━ {name}")
+        assert user.selected["title"] == "a"
+
+
 async def test_the_detail_pane_follows_the_card_with_notes_decisions_and_history(ctx):
     decision = call(ctx, "nexus_record_decision", decision="Espalier the pears")
     add(ctx, "a", "b")

@@ -123,6 +123,50 @@ async def test_thoughts_projects_jumps_and_maximising_work_by_keys(ctx):
         await user.sees("task:1 · orchard")
 
 
+async def test_keys_change_nothing_behind_the_notice_of_a_tiny_window(ctx):
+    create_task(ctx, title="dig")
+    async with cockpit((30, 8)) as user:
+        await user.press("x", "d")
+        assert [task["status"] for task in list_tasks(ctx)["items"]] == ["backlog"]
+
+
+async def test_the_smallest_window_shows_the_last_tab_and_no_chart_that_seems_to_load(ctx):
+    create_task(ctx, title="dig")
+    call(ctx, "nexus_log_usage", session_percent=50, reset_in_minutes=60)
+    async with cockpit((60, 16), readonly=True) as user:
+        await user.press("9")
+        await user.sees("9 Memory")
+        await user.press("4")
+        await user.sees("No room to draw")
+
+
+@pytest.mark.parametrize("screen", "2346")
+async def test_a_panel_as_high_as_its_rows_fills_the_window_when_maximised(ctx, screen):
+    create_task(ctx, title="dig")
+    async with cockpit((80, 24)) as user:
+        await user.press(screen)
+        before = user.app.focused.region
+        await user.press("+")
+        assert user.app.focused.region == (0, 1, 80, 22)
+        await user.press("/", *"zq", "enter")
+        await user.sees("/ zq")
+        assert user.app.focused.region == (0, 1, 80, 21)
+        await user.press("+", "escape")
+        assert user.app.focused.region == before
+
+
+async def test_a_destination_opens_on_the_list_or_the_match_that_was_asked_for(ctx):
+    create_task(ctx, title="dig")
+    create_task(ctx, title="prune", status="review")
+    async with cockpit((80, 24)) as user:
+        await user.press(":", *"conflicts", "enter")
+        await user.sees("▸Conflicts")
+        await user.press(":", *"gap", "enter")
+        assert user.app.focused.id == "gaps"
+        await user.press(":", *"tasks /prune", "enter")
+        await user.sees("▌prune")
+
+
 def test_without_a_terminal_it_says_so():
     for arguments in ((), ("demo",)):
         assert "needs a terminal" in nexus(*arguments, code=1).stderr
