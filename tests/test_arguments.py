@@ -117,3 +117,9 @@ def test_a_read_only_caller_can_read_but_not_write(ctx):
         assert call(reader, "nexus_list_tasks")["total"] == 1
         with pytest.raises(Forbidden):
             call(reader.derive(actor="claude:wren"), "nexus_complete_task", id=1)
+
+
+def test_an_empty_string_leaves_a_decisions_text_alone(ctx):
+    call(ctx, "nexus_record_decision", decision="Use cents", rationale="Floats drift")
+    updated = call(ctx, "nexus_update_decision", id=1, decision="", rationale="", lifecycle="validated")
+    assert (updated["decision"], updated["rationale"]) == ("Use cents", "Floats drift")

@@ -103,3 +103,9 @@ def test_any_text_can_be_searched_for_and_finds_itself(ctx, text):
 def test_search_names_an_unknown_kind(ctx):
     with pytest.raises(Invalid, match="kinds cannot be"):
         found(ctx, "x", kinds=["tickets"])
+
+
+def test_a_small_word_counts_with_the_others_but_makes_no_hit_alone(ctx):
+    for text in ("The module was found", "The module was not found", "This is not related"):
+        call(ctx, "nexus_add_note", text=text)
+    assert found(ctx, "module not found") == ["The module was not found", "The module was found"]

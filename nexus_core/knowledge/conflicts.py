@@ -150,8 +150,13 @@ def _suspects(decisions: list[Record]) -> Iterator[tuple[tuple[int, int], str]]:
         meanings = gist.telling(stance.chosen | stance.rejected)
         for key in {*meanings, *map(gist.choice_among, meanings)} - {None}:
             mentions.setdefault((decision["project_id"], key), []).append(index)
+    # Only a refusal, or two choices of one sort, can clash. Most pairs have neither.
+    refusing = [stance.negative or bool(stance.rejected) for stance in stances]
+    choices = [set(map(gist.choice_among, stance.chosen)) - {None} for stance in stances]
     for a, b in {pair for group in mentions.values() if len(group) <= _COMMON for pair in combinations(group, 2)}:
-        if reason := _clash(stances[a], stances[b]):
+        if (refusing[a] or refusing[b] or not choices[a].isdisjoint(choices[b])) and (
+            reason := _clash(stances[a], stances[b])
+        ):
             first, second = sorted((decisions[a]["id"], decisions[b]["id"]))
             yield (first, second), reason
 

@@ -89,7 +89,8 @@ def update_decision(
     record = ctx.records.get(DECISION, id)
     fields = given(
         decision=decision or None,
-        rationale=rationale,
+        # Agents send empty strings for what they mean to leave alone. A blank one clears it.
+        rationale=rationale.strip() if rationale else None,
         alternatives=alternatives,
         files=files,
         tags=tags,

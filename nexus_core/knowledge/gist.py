@@ -59,10 +59,12 @@ _vocabulary = cache(_Vocabulary)
 
 def of(texts: Sequence[str]) -> list[Gist]:
     """Many texts at once cost little more than one."""
-    worded = [index_terms(re.sub(r"\b\w+?[A-Z]\w*", _whole, text[:_TEXT_LIMIT])).split() for text in texts]
+    worded = [
+        index_terms(re.sub(r"\b\w+?[A-Z]\w*", _whole, text[:_TEXT_LIMIT])).split() if text else [] for text in texts
+    ]
     stems = _stems(list({word for words in worded for word in words}))
     stems = {word: _root(word, stem) for word, stem in stems.items()}
-    return [_gist(words, [stems.get(word, word) for word in words]) for words in worded]
+    return [_gist(words, [stems.get(word, word) for word in words]) if words else {} for words in worded]
 
 
 def _whole(found: re.Match[str]) -> str:

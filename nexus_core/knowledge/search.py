@@ -1,6 +1,7 @@
 """Finding and opening records of any kind."""
 
 import re
+from functools import lru_cache
 
 from nexus_core.errors import Invalid
 from nexus_core.runtime import render
@@ -56,16 +57,22 @@ def search(
 
 def _searchable(names: list[str] | None) -> list[Kind]:
     kinds = {name: kind for name, kind in KINDS.items() if kind.scoped and kind.search}
+    if not names:
+        return list(kinds.values())
     plural = {kind.table: name for name, kind in kinds.items()}
-    return [kinds[Choice(*kinds).clean("kinds", plural.get(name.lower(), name))] for name in names or kinds]
+    return [kinds[Choice(*kinds).clean("kinds", plural.get(name.lower(), name))] for name in names]
+
+
+@lru_cache(maxsize=1)
+def _word_starts(query: str) -> set[str]:
+    """Matching the start of each word stands in for stemming."""
+    return {word[: max(4, len(word) - 3)] for word in re.findall(r"\w+", query.lower()) if word not in STOP_WORDS}
 
 
 def snippet(record: Record, query: str) -> str:
     """The text around a word of the query that the record's shown title lacks, if there is one."""
     title = one_line(KINDS[record["kind"]].title(record), _SNIPPET).lower()
-    # Matching the start of each word stands in for stemming.
-    words = {word[: max(4, len(word) - 3)] for word in re.findall(r"\w+", query.lower()) if word not in STOP_WORDS}
-    missing = sorted(word for word in words if word not in title)
+    missing = [word for word in _word_starts(query) if word not in title]
     for text in text_index.texts(record) if missing else ():
         lowered = text.lower()
         if places := [place for word in missing if (place := lowered.find(word)) >= 0]:

@@ -20,6 +20,8 @@ from nexus_core.store.terms import STOP_WORDS, index_terms, query_terms
 _ID_BITS, _KIND_BITS = 34, 6
 _PROJECT_SHIFT = _ID_BITS + _KIND_BITS
 _TITLE_WEIGHT = 3.0
+_WEAK_WORDS = ("all", "also", "just", "more", "no", "not", "only", "other", "out", "some", "than", "too", "up", "very")
+"""They count towards a match of every term, as in `not found`, but one of them alone does not make a hit."""
 _RELATED_TERMS = 8
 
 Match = tuple[Kind, int, str]
@@ -61,8 +63,9 @@ def search(
     def count(expression: str) -> int:
         return db.value(f"SELECT count(*) FROM text_index WHERE {where}", {**params, "match": expression})
 
-    tiers = {"all": " AND ".join(terms), "some": " OR ".join(terms)} if len(terms) > 1 else {"all": terms[0]}
-    total = count(" OR ".join(terms))
+    some = " OR ".join([term for term in terms if term.strip('"') not in _WEAK_WORDS] or terms)
+    tiers = {"all": " AND ".join(terms), "some": some} if len(terms) > 1 else {"all": some}
+    total = count(some)
     # Nothing matches whole words, so the last one may be only half typed.
     if not total and (word := re.search(r'"\w{3,}"(?=\)?$)', terms[-1])):
         tiers = {"prefix": word[0] + "*"}

@@ -112,12 +112,13 @@ class Decisions(Rows):
 
     async def _write(self, old: Record | None) -> None:
         from nexus_tui.widgets.form import Field, Form, Values
+        from nexus_tui.widgets.knowledge_forms import save_decision
 
         async def save(values: Values) -> None:
             if old is None:
                 await self.app.change(partial(decisions.record_decision, project=self._page.one_project, **values))
             elif form.changed:
-                await self.app.change(partial(decisions.update_decision, id=old["id"], **form.changed))
+                await self.app.change(partial(save_decision, id=old["id"], **form.changed))
 
         known = old or {"decision": "", "rationale": "", "lifecycle": "active"}
         fields = [

@@ -81,8 +81,12 @@ def new_decision(page: Page, then: Then) -> Form:
 
 
 def edit_decision(page: Page, decision: Record) -> Form:
-    update = partial(decisions.update_decision, id=decision["id"])
-    return _editing(page, decision, _decision_fields(decision), update)
+    return _editing(page, decision, _decision_fields(decision), partial(save_decision, id=decision["id"]))
+
+
+def save_decision(ctx: Context, **changed: Any) -> Result:
+    """The operation passes over an empty rationale, and clears it for a blank one."""
+    return decisions.update_decision(ctx, **changed | ({"rationale": " "} if changed.get("rationale") == "" else {}))
 
 
 def link(page: Page, start: Record, draw: Draw) -> Picker:
