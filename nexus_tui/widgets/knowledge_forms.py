@@ -86,7 +86,9 @@ def edit_decision(page: Page, decision: Record) -> Form:
 
 def save_decision(ctx: Context, **changed: Any) -> Result:
     """The operation passes over an empty rationale, and clears it for a blank one."""
-    return decisions.update_decision(ctx, **changed | ({"rationale": " "} if changed.get("rationale") == "" else {}))
+    if changed.get("rationale") == "":
+        changed["rationale"] = " "
+    return decisions.update_decision(ctx, **changed)
 
 
 def link(page: Page, start: Record, draw: Draw) -> Picker:
