@@ -45,3 +45,23 @@ class StoreError(NexusError):
     """The store is damaged, too new, or on a disk that cannot be written."""
 
     code = "store"
+
+
+class Cancelled(NexusError):
+    code = "cancelled"
+
+
+class TimedOut(NexusError):
+    code = "timeout"
+
+
+class Unavailable(NexusError):
+    """A program, model or outside service that the work needs is missing or failing. The caller made no mistake."""
+
+    code = "unavailable"
+
+
+class OverLimit(NexusError):
+    """A budget, quota or rate is used up."""
+
+    code = "over_limit"

@@ -20,7 +20,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_FOREIGN = ("NEXUS_", "CLAUDE", "ANTHROPIC_", "CODEX_", "GEMINI_", "OPENAI_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR")
+_FOREIGN = (
+    *("NEXUS_", "CLAUDE", "ANTHROPIC_", "CODEX_", "GEMINI_", "OPENAI_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR"),
+    *("DASHSCOPE_", "OLLAMA_", "TAVILY_", "BRAVE_", "GITHUB_", "GH_", "DOCKER_", "DBOS", "WORKSPACE_DIR"),
+)
 
 
 @pytest.fixture(autouse=True)

@@ -2,11 +2,14 @@
 
 import os
 import time
+from collections.abc import Callable, Collection
 from functools import cached_property
+from typing import Any
 
 from nexus_core.adapters import paths
 from nexus_core.adapters.git import Place
 from nexus_core.clock import Clock, system_clock
+from nexus_core.errors import Cancelled, TimedOut
 from nexus_core.runtime import settings
 from nexus_core.store.database import DEFAULT_WAIT, Database
 from nexus_core.store.records import Records
@@ -21,8 +24,11 @@ class Context:
         actor: `PERSON`, or an agent as `client:session`.
         cwd: The folder, or `file:` URI, that decides the current project and worktree.
         toolsets: The toolsets that the user enabled for this caller. None, for the person, allows everything.
+        tools: The only operations that this caller may name. None leaves it to the toolsets.
         readonly: Refuse every operation that changes something.
-        timeout: Seconds from now after which the caller stops waiting for locks and for git.
+        ceiling: The policy of whoever queued this work, which this process's own settings cannot exceed.
+        timeout: Seconds from now after which the work is to end.
+        cancelled: Whether the caller has given up. Any thread may ask.
         db: An open connection to reuse.
     """
 
@@ -34,8 +40,11 @@ class Context:
         home: str | None = None,
         clock: Clock = system_clock,
         toolsets: frozenset[str] | None = None,
+        tools: frozenset[str] | None = None,
         readonly: bool = False,
+        ceiling: dict[str, Any] | None = None,
         timeout: float | None = None,
+        cancelled: Callable[[], bool] = bool,
         db: Database | None = None,
     ) -> None:
         self.actor = actor
@@ -43,25 +52,46 @@ class Context:
         self.home = home or settings.home()
         self.clock = clock
         self.toolsets = toolsets
+        self.tools = tools
         self.readonly = readonly
+        self.ceiling = ceiling
+        self.cancelled = cancelled
         self.deadline = None if timeout is None else time.monotonic() + timeout
         self.settings = settings.Settings(self.home)
         self.warnings: list[str] = []
         """What an operation wants its caller to know, though it succeeds. The result carries it as `warning`."""
         self._db = db
 
-    def derive(self, *, actor: str | None = None, cwd: str | None = None) -> "Context":
-        """The same connection, rights and deadline, for another actor or folder. Rights can never widen this way."""
+    def derive(
+        self,
+        *,
+        actor: str | None = None,
+        cwd: str | None = None,
+        tools: Collection[str] | None = None,
+        timeout: float | None = None,
+        cancelled: Callable[[], bool] | None = None,
+        own_connection: bool = False,
+    ) -> "Context":
+        """The same caller's rights and deadline, or narrower ones. They can never widen this way.
+
+        Args:
+            own_connection: For use on another thread. Close it afterwards.
+        """
+        if tools is not None and self.tools is not None:
+            tools = self.tools.intersection(tools)
         derived = Context(
             actor=actor or self.actor,
             cwd=cwd or self.cwd,
             home=self.home,
             clock=self.clock,
             toolsets=self.toolsets,
+            tools=self.tools if tools is None else frozenset(tools),
             readonly=self.readonly,
-            db=self.db,
+            ceiling=self.ceiling,
+            cancelled=(lambda: self.cancelled() or cancelled()) if cancelled else self.cancelled,
+            db=None if own_connection else self.db,
         )
-        derived.deadline = self.deadline
+        derived.deadline = self.deadline if timeout is None else time.monotonic() + self.time_left(timeout)
         return derived
 
     @property
@@ -84,6 +114,13 @@ class Context:
 
     def time_left(self, at_most: float) -> float:
         return at_most if self.deadline is None else max(0.0, min(at_most, self.deadline - time.monotonic()))
+
+    def check(self) -> None:
+        """Long work calls this between its steps, and so ends when it is cancelled or out of time."""
+        if self.cancelled():
+            raise Cancelled("Cancelled.", "What had finished before is kept.")
+        if self.deadline is not None and time.monotonic() >= self.deadline:
+            raise TimedOut("The call ran out of time, and was stopped.", "Ask for less, or raise tool_timeout_ms.")
 
     def close(self) -> None:
         if self._db:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from nexus_core.errors import Invalid
+from nexus_core.errors import Forbidden, Invalid
 from nexus_core.runtime import catalog, schema
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Operation, Result
@@ -30,6 +30,8 @@ _EXPECTED = {
 
 def call(ctx: Context, name: str, arguments: Any) -> Result:
     operation = catalog.load(name)
+    if ctx.tools is not None and name not in ctx.tools:
+        raise Forbidden(f"{name} is not among the tools that this caller was granted.", "Only the user can grant it.")
     return operation(ctx, **_validate(operation, _loosen({"type": "object"}, arguments or {})))
 
 

@@ -10,6 +10,7 @@ Listener = Callable[[str, int, int], None]
 """Takes the stage, how many items are done, and of how many. Raising from it cancels the work."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_reader: ContextVar[Callable[[str], None] | None] = ContextVar("reader", default=None)
 _EVERY = 100
 
 
@@ -32,3 +33,18 @@ def track(stage: str, items: Collection[T]) -> Iterator[T]:
         if done % _EVERY == 0:
             tell(stage, done, len(items))
         yield item
+
+
+@contextmanager
+def streaming(reader: Callable[[str], None]) -> Iterator[None]:
+    """Receive a command's output or a model's answer as it arrives, in pieces of any size."""
+    token = _reader.set(reader)
+    try:
+        yield
+    finally:
+        _reader.reset(token)
+
+
+def emit(text: str) -> None:
+    if reader := _reader.get():
+        reader(text)

@@ -10,8 +10,9 @@ from typing import Any, Literal, TypeVar
 import typer
 
 Panel = Literal[
-    "Everyday", "Tasks", "Decisions", "Memory", "Sessions", "Fuel", "Insight", "Records", "Set-up", "Scripts"
-]
+    "Everyday", "Tasks", "Decisions", "Memory", "Sessions", "Fuel", "Insight", "Workspace", "Agents", "Runs", "Gateway",
+    "Records", "Set-up", "Scripts",
+]  # fmt: skip
 """The groups of `nexus --help`, in order."""
 Function = TypeVar("Function", bound=Callable[..., None])
 
