@@ -31,7 +31,7 @@ _ADVICE = (
 
 @operation("nexus_brief", "read", toolset="spine", text=lambda brief: brief["text"])
 def brief(ctx: Context, *, project: str | None = None) -> Result:
-    """Get up to speed: handover, tasks, decisions, blockers, where the last agent stopped, and git changes since."""
+    """Get up to speed: handover, tasks, decisions, blockers and git changes."""
     if (project or "").strip() == projects.ALL:
         raise Invalid('project cannot be "*" for a brief.', "Name one project, or leave it out for the current one.")
     found = projects.find(ctx, project)

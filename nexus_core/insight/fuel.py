@@ -58,7 +58,7 @@ def _fuel_text(result: Result) -> str:
 
 @operation("nexus_fuel", "read", toolset="insight", text=_fuel_text, atomic=False)
 def fuel(ctx: Context, *, client: str | None = None) -> Result:
-    """Show how much of each client's session and weekly usage limit is left, and when it runs out or resets."""
+    """Show what is left of each client's usage limits, and when they run out or reset."""
     now = ctx.clock()
     clients = _chosen(ctx, client)
     reported, skipped = _from_logs(clients)

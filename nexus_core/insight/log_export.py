@@ -47,7 +47,7 @@ def _markdown(file: TextIO, events: list[Record]) -> None:
 _WRITERS: dict[str, Callable[[TextIO, list[Record]], None]] = {".csv": _csv, ".json": _json, ".md": _markdown}
 
 
-@operation("nexus_export_log", "read", "files", toolset="admin", atomic=False)
+@operation("nexus_export_log", "read", "files", toolset="admin", atomic=False, saves=True)
 def export_log(
     ctx: Context,
     *,

@@ -80,7 +80,9 @@ def _relay_text(result: Result) -> str:
     return f"{result['client']} ended with exit code {result['exit_code']}.\n{result['output']}"
 
 
-@operation("nexus_relay", "write", "files", "exec", "network", toolset="relay", text=_relay_text, atomic=False)
+@operation(
+    "nexus_relay", "write", "files", "exec", "network", toolset="relay", text=_relay_text, atomic=False, long=True
+)
 def relay(ctx: Context, *, client: str | None = None, task_id: int | None = None, minutes: float = 30) -> Result:
     """Hand this worktree's unfinished work and its claim to another client, run that one unattended, and wait.
 

@@ -35,13 +35,13 @@ def record_decision(
     project: str | None = None,
     emit_cc_memory: bool = False,
 ) -> Result:
-    """Record a choice that later agents should respect, and why it was made.
+    """Record a choice that later agents should respect, and why.
 
     Args:
         alternatives: What was rejected.
-        files: Paths that it is about, or path::symbol.
+        files: Its paths, or path::symbol.
         confidence: 0 to 1.
-        emit_cc_memory: Also return it as a Claude Code memory file.
+        emit_cc_memory: Also return a Claude memory file.
     """
     fields = given(
         decision=decision,
@@ -123,7 +123,7 @@ def link_decisions(ctx: Context, *, from_: int, to: int, rel: Relation = "relate
     """Link two decisions by id. Read it as "from led_to to" or "from depends_on to".
 
     Args:
-        rel: With replaced, from is the old decision, which becomes deprecated, and to is the new.
+        rel: replaced: from is the old one, and gets deprecated.
     """
     source, target = ctx.records.get(DECISION, from_, "from"), ctx.records.get(DECISION, to, "to")
     if source["id"] == target["id"]:

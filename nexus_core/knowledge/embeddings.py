@@ -129,7 +129,7 @@ def status_text(state: Result) -> str:
     return f"Embeddings are on: {count(state['embedded'], 'record')} embedded with {state['model']}{rest}."
 
 
-@operation("nexus_index", "write", "network", toolset="admin", atomic=False, text=status_text)
+@operation("nexus_index", "write", "network", toolset="admin", atomic=False, text=status_text, long=True)
 def index(ctx: Context, *, off: bool = False) -> Result:
     """Turn embeddings on: fetch the model if need be, and embed the memories, decisions and tasks that are pending.
 

@@ -40,7 +40,7 @@ def _text(page: Result) -> str:
 
 @operation("nexus_check_guard", "read", toolset="memory", text=_text, atomic=False)
 def check_guard(ctx: Context, *, title: str, project: str | None = None, limit: int = 8, offset: int = 0) -> Result:
-    """Before you start work, find tasks, decisions and sessions that already cover it, even in other words.
+    """Before you start work, find tasks, decisions and sessions that already cover it.
 
     Args:
         title: The work, in a line.

@@ -83,11 +83,11 @@ def snippet(record: Record, query: str) -> str:
 
 @operation("nexus_get", "read", toolset="spine")
 def get(ctx: Context, *, ref: str, history: int = 5) -> Result:
-    """Read one record in full, with its notes, links and latest changes.
+    """Read one record in full, with notes, links and changes.
 
     Args:
         ref: Such as task:12 or decision:3.
-        history: How many changes to include.
+        history: How many changes.
     """
     if not 0 <= history <= 10_000:
         raise Invalid(f"history cannot be {history}.", "Use a number from 0 to 10,000.")

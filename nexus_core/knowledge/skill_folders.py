@@ -107,7 +107,7 @@ def _export_text(result: Result) -> str:
     )
 
 
-@operation("skill_export", "read", "files", toolset="admin", text=_export_text)
+@operation("skill_export", "read", "files", toolset="admin", text=_export_text, saves=True)
 def export_skills(ctx: Context, *, path: str, names: list[str] | None = None, replace: bool = False) -> Result:
     """Write skills to a folder, each as NAME/SKILL.md.
 

@@ -44,7 +44,7 @@ def _why_text(page: Result) -> str:
 def why(
     ctx: Context, *, path: str, retired: bool = False, project: str | None = None, limit: int = 20, offset: int = 0
 ) -> Result:
-    """List the decisions and memories about some code, and whether it has been rewritten since (stale).
+    """List decisions and memories about some code. Stale: it was rewritten since.
 
     Args:
         path: A file, folder or file::symbol.

@@ -50,7 +50,7 @@ def _entry(ctx: Context, found: catalog.Entry) -> catalog.Entry:
 
 @operation("tool_search", "read", toolset="spine", text=_found_text, atomic=False)
 def tool_search(ctx: Context, *, query: str, limit: int = 8, offset: int = 0) -> Result:
-    """Find more Nexus tools by name or purpose: notes, undo, blockers, history, projects."""
+    """Find more tools by purpose: notes, undo, files, git, web, agents, jobs."""
     check_window(limit, offset)
     entries = list(catalog.entries().values())
     wanted = [
@@ -74,7 +74,7 @@ def _schemas_text(result: Result) -> str:
 
 @operation("tool_load", "read", toolset="spine", text=_schemas_text, atomic=False)
 def tool_load(ctx: Context, *, names: list[str] | None = None, name: str = "") -> Result:
-    """Get the full schemas of tools that tool_search found."""
+    """Get schemas of tools that tool_search found."""
     items = [
         _entry(ctx, catalog.entry(each)) for each in dict.fromkeys([*(names or ()), *filter(None, [name])] or [""])
     ]

@@ -29,9 +29,12 @@ class Operation(Generic[P]):
         effects: tuple[Effect, ...],
         text: Callable[[Result], str],
         atomic: bool,
+        long: bool,
+        saves: bool,
     ) -> None:
         self.function, self.name, self.toolset, self.effects = function, name, toolset, effects
         self._text, self._atomic = text, atomic
+        self.long, self.saves = long, saves
 
     def __call__(self, ctx: Context, /, *args: P.args, **kwargs: P.kwargs) -> Result:
         toolsets.require(ctx.toolsets, self.name, self.toolset, self.effects)
@@ -63,16 +66,20 @@ def operation(
     toolset: str,
     text: Callable[[Result], str] = render.result,
     atomic: bool = True,
+    long: bool = False,
+    saves: bool = False,
 ) -> Callable[[Callable[Concatenate[Context, P], Result]], Operation[P]]:
     """Make a function of `(ctx, *, ...)` an operation. Its signature and docstring become its schema.
 
     Args:
         text: Renders the result, where the default for records, lists and receipts will not do.
         atomic: Run it in one transaction. Turn this off for slow work, and use `ctx.records.change` inside.
+        long: A call may take 20 minutes, where others get `tool_timeout_ms`.
+        saves: Though it only reads Nexus's records, it can leave files, so clients are not told that it is read-only.
     """
 
     def declare(function: Callable[Concatenate[Context, P], Result]) -> Operation[P]:
-        OPERATIONS[name] = declared = Operation(function, name, toolset, effects, text, atomic)
+        OPERATIONS[name] = declared = Operation(function, name, toolset, effects, text, atomic, long, saves)
         return declared
 
     return declare

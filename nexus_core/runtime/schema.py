@@ -48,7 +48,7 @@ def describe(operation: Operation[...]) -> dict[str, Any]:
         "description": " ".join(summary.split()),
         "input_schema": {"type": "object", "properties": properties} | ({"required": required} if required else {}),
         "module": operation.function.__module__,
-    }
+    } | {flag: True for flag in ("long", "saves") if getattr(operation, flag)}
 
 
 def _schema(annotation: Any) -> dict[str, Any]:

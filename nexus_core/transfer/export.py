@@ -28,7 +28,7 @@ _BATCH = 500
 _OWN_FILES = ("nexus.db", "nexus.db-wal", "nexus.db-shm", "library.json", "config.toml", "nexus.json")
 
 
-@operation("nexus_export", "read", "files", toolset="admin", atomic=False)
+@operation("nexus_export", "read", "files", toolset="admin", atomic=False, long=True, saves=True)
 def export(
     ctx: Context, *, path: str, format: Format | None = None, project: str = "*", overwrite: bool = False
 ) -> Result:

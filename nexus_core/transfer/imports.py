@@ -72,7 +72,7 @@ def report_text(report: Result) -> str:
     return "\n".join(lines)
 
 
-@operation("nexus_import", "write", "files", toolset="admin", text=report_text, atomic=False)
+@operation("nexus_import", "write", "files", toolset="admin", text=report_text, atomic=False, long=True)
 def import_source(
     ctx: Context, *, kind: str, path: str = "", project: str | None = None, dry_run: bool = False, force: bool = False
 ) -> Result:

@@ -68,7 +68,7 @@ def lapse(ctx: Context, agent: str) -> None:
 def claim_task(
     ctx: Context, *, id: int | None = None, project: str | None = None, lease_minutes: float | None = None
 ) -> Result:
-    """Take a task before working on it, so that no other agent does.
+    """Take a task before you start, so no other agent does.
 
     Args:
         id: Default: the best ready task.

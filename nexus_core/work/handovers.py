@@ -58,7 +58,7 @@ def update_handover(
     id: int | None = None,
     base_version: int | None = None,
 ) -> Result:
-    """Before you stop, tell the next agent where things stand and what to do next. Replaces this worktree's card.
+    """Before you stop, tell the next agent the state and next steps. Replaces this worktree's card.
 
     Args:
         content: Markdown, up to about 500 words.

@@ -97,8 +97,8 @@ def log_session(
     """Sum up this session for later ones.
 
     Args:
-        decisions: Kept as text here. Use nexus_record_decision for those that should last.
-        blockers: Each stays in the brief until it is cleared.
+        decisions: Text only; see nexus_record_decision.
+        blockers: In the brief until cleared.
     """
     Text(required=True).clean("summary", summary)
     found = projects.ensure(ctx, project)

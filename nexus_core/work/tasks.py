@@ -31,7 +31,7 @@ def create_task(
 
     Args:
         priority: 0 (default), 1 or 2 (highest).
-        depends_on: Ids of tasks that must be done first.
+        depends_on: Tasks to finish first.
     """
     task = ctx.records.insert(
         TASK,
@@ -64,7 +64,7 @@ def update_task(
     """Change a task, or add a note to it. Lists replace the old ones.
 
     Args:
-        note: Progress, a finding or a failed attempt; added under your name.
+        note: Progress, a finding or a failed attempt.
         priority: 0, 1 or 2 (highest).
         project: Moves it there.
     """
@@ -95,7 +95,7 @@ def update_task(
 
 @operation("nexus_complete_task", "write", toolset="spine")
 def complete_task(ctx: Context, *, id: int, note: str | None = None) -> Result:
-    """Mark a task done. This ends its claim and resolves the thoughts tied to it.
+    """Mark a task done, ending its claim and its thoughts.
 
     Args:
         note: The outcome, in a line.
@@ -146,7 +146,7 @@ def list_tasks(
     limit: int = 100,
     offset: int = 0,
 ) -> Result:
-    """List tasks: in progress first, then review, backlog and done.
+    """List tasks, those in progress first.
 
     Args:
         ready: Only claimable ones.

@@ -14,10 +14,10 @@ from nexus_core.work import filters, projects
 def push_thought(
     ctx: Context, *, text: str, context: str = "", related_task_id: int | None = None, project: str | None = None
 ) -> Result:
-    """Save what you were about to do before you switch away. The next brief offers it.
+    """Save your next step before you switch away. The next brief offers it.
 
     Args:
-        related_task_id: Completing that task resolves the thought.
+        related_task_id: Completing it resolves this.
     """
     fields = {"text": text, "context": context, "related_task_id": related_task_id}
     thought = ctx.records.insert(THOUGHT, projects.ensure(ctx, project), **fields)
