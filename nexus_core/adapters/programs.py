@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
@@ -18,8 +19,9 @@ OUTPUT_LIMIT = 1_000_000
 """Characters kept of each stream: its beginning and its end."""
 
 _POLL = 0.05
+_GRACE = 1.0
 # Our end of this pipe closes however we die, even by SIGKILL, and the shell then ends the group.
-_WATCHER = 'read _; kill -s KILL -- "-$0"'
+_WATCHER = 'read _; kill -s TERM -- "-$0" && sleep 1; kill -s KILL -- "-$0"'
 
 
 class Outcome(NamedTuple):
@@ -55,14 +57,22 @@ def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
 
 
 def end(child: "subprocess.Popen[bytes]") -> None:
-    """Kill its group, and those of its descendants that have left the group."""
+    """End its group, and those of its descendants that have left the group. It gets a second to drop its locks."""
     if child.poll() is None:
         import psutil
 
+        descendants = []
         with suppress(psutil.Error):
-            for descendant in psutil.Process(child.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    descendant.kill()
+            descendants = psutil.Process(child.pid).children(recursive=True)
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                os.killpg(child.pid, signal.SIGTERM)
+                child.wait(_GRACE)
+        with suppress(psutil.Error):
+            descendants += psutil.Process(child.pid).children(recursive=True) if child.poll() is None else []
+        for descendant in descendants:
+            with suppress(psutil.Error):
+                descendant.kill()
         child.kill()
     if sys.platform != "win32":
         with suppress(ProcessLookupError, PermissionError):
@@ -90,7 +100,7 @@ def run(
         threading.Thread(target=_feed, args=(child.stdin, stdin), daemon=True).start()
         for index, stream in enumerate((child.stdout, child.stderr)):
             threading.Thread(target=_drain, args=(stream, index, pieces, abandoned), daemon=True).start()
-        open_streams = 2
+        open_streams, idle = 2, 0.0
         try:
             while time.monotonic() - began < timeout and (open_streams or child.poll() is None):
                 check()
@@ -103,7 +113,9 @@ def run(
                     index, text = pieces.get(timeout=_POLL)
                 except queue.Empty:
                     if finished:  # Something that it left behind holds the pipes open.
-                        break
+                        end(child)
+                        if (idle := idle + _POLL) > _GRACE:
+                            break
                     continue
                 if text is None:
                     open_streams -= 1
@@ -142,14 +154,27 @@ class _Ends:
     """The first and last parts of a text of any length."""
 
     def __init__(self, limit: int) -> None:
-        self._half, self._head, self._tail, self.dropped = limit // 2, "", "", 0
+        self._half = self._room = limit // 2
+        self._head: list[str] = []
+        self._tail: deque[str] = deque()
+        self._after_head = self._in_tail = 0
+
+    @property
+    def dropped(self) -> int:
+        return max(0, self._after_head - self._half)
 
     def add(self, text: str) -> None:
-        room = self._half - len(self._head)
-        self._head += text[:room]
-        tail = self._tail + text[room:]
-        excess = max(0, len(tail) - self._half)
-        self._tail, self.dropped = tail[excess:], self.dropped + excess
+        head, rest = text[: self._room], text[self._room :]
+        if head:
+            self._head.append(head)
+            self._room -= len(head)
+        if rest:
+            self._tail.append(rest)
+            self._after_head += len(rest)
+            self._in_tail += len(rest)
+        while self._tail and self._in_tail - len(self._tail[0]) >= self._half:
+            self._in_tail -= len(self._tail.popleft())
 
     def __str__(self) -> str:
-        return self._head + f"\n[{self.dropped:,} characters left out]\n" * bool(self.dropped) + self._tail
+        gap = f"\n[{self.dropped:,} characters left out]\n" if self.dropped else ""
+        return "".join(self._head) + gap + "".join(self._tail)[max(0, self._in_tail - self._half) :]

@@ -1,30 +1,46 @@
-"""Any repository on this machine, through GitPython. Hooks use `git.py` instead, which is far quicker to import."""
+"""Any repository on this machine. GitPython opens it; git runs through `programs`, so that it can be cancelled.
+
+Hooks use `git.py` instead, which is far quicker to import.
+"""
 
 import os
 import shlex
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from nexus_core.adapters import programs
 from nexus_core.clock import stamp
-from nexus_core.errors import NexusError, NotFound
+from nexus_core.errors import NexusError, NotFound, TimedOut
 from nexus_core.masking import mask
-from nexus_core.text import one_line
+from nexus_core.text import ends, one_line
 
 READ_TIMEOUT = 10.0
 LONGEST_LOG = 5_000
+OUTPUT_LIMIT = 200_000_000
 _LOG = ("log", "--no-show-signature", f"--max-count={LONGEST_LOG}")
+# Set when Nexus is itself run by a git hook, and they would send git to that repository.
+_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+class GitFailed(NexusError):
+    """Git ran to its end and refused."""
 
 
 class Repository:
-    """A worktree. Every failure leaves as a `NexusError`; `NotFound` means that no repository is there."""
+    """A worktree. Every failure leaves as a `NexusError`; `NotFound` means that no repository is there.
 
-    def __init__(self, folder: str) -> None:
+    Args:
+        check: Called while git runs. Raising from it ends git and its hooks.
+    """
+
+    def __init__(self, folder: str, check: Callable[[], None] = lambda: None) -> None:
         try:
             import git
         except ImportError as error:
             raise NexusError("git is not installed.", "Install it, and put it on PATH.") from error
-        self.folder = folder
+        self.folder, self._check = folder, check
         self.commands: list[str] = []
         """What has been run, as the user would type it."""
         try:
@@ -35,28 +51,16 @@ class Repository:
             raise NotFound(f"{folder} is not a git repository.", "Run `git init` there.") from error
 
     def run(self, *arguments: str, timeout: float = READ_TIMEOUT) -> str:
-        """What git prints. It can neither ask for a password nor, while reading, take the index lock."""
-        import git
+        """What git prints, without its last line end."""
+        return self.outcome(*arguments, timeout=timeout).stdout.removesuffix("\n")
 
+    def outcome(self, *arguments: str, timeout: float = READ_TIMEOUT, **options: Any) -> programs.Outcome:
+        """Both of git's streams. `options` are those of `programs.run`."""
         self.commands.append(shlex.join(["git", *arguments]))
-        options: dict[str, Any] = {
-            "env": {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
-            "stdout_as_string": False,
-            "with_extended_output": True,
-            "with_exceptions": False,
-        }
-        if os.name != "nt":
-            # Without a terminal of its own, ssh fails instead of drawing a prompt over the cockpit.
-            options |= {"kill_after_timeout": timeout, "start_new_session": True}
-        try:
-            code, output, errors = self._repo.git.execute(["git", "-c", "core.quotePath=false", *arguments], **options)
-        except (git.GitError, ValueError) as error:
-            code, output, errors = 1, b"", str(error)
-        text = output.decode(errors="replace")
-        if code:
-            reason = one_line(mask(f"{errors} {text}"[-2_000:]), 600)
-            raise NexusError(f"git {arguments[0]} failed: {reason}", f"Run it in {self.folder} to see more.")
-        return text
+        return run_git(self.folder, *arguments, timeout=timeout, check=self._check, **options)
+
+    def remotes(self) -> list[str]:
+        return [remote.name for remote in self._repo.remotes]
 
     def status(self) -> dict[str, Any]:
         """`branch`, `changed` and `untracked` paths, `conflicts`, and `ahead` and `behind` if there is an upstream."""
@@ -84,7 +88,7 @@ class Repository:
     def has_commits(self) -> bool:
         try:
             return bool(self.run("rev-parse", "--verify", "--quiet", "HEAD"))
-        except NexusError:
+        except GitFailed:
             return False
 
     def commits(self, *, since: str = "", limit: int = LONGEST_LOG) -> list[dict[str, str]]:
@@ -105,6 +109,23 @@ class Repository:
             subject, *names = entry.split("\0")
             found.append((subject, [name for name in (each.removeprefix("\n") for each in names) if name]))
         return found
+
+
+def run_git(
+    folder: str, *arguments: str, timeout: float, limit: int = OUTPUT_LIMIT, **options: Any
+) -> programs.Outcome:
+    """Git in any folder. It can neither ask for a password nor, while reading, take the index lock."""
+    quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true", "LANGUAGE": "C"}
+    env = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE} | quiet
+    command = ["git", "-c", "core.quotePath=false", *arguments]
+    done = programs.run(command, cwd=folder, env=env, timeout=timeout, limit=limit, **options)
+    advice = f"Run it in {folder} to see more."
+    if done.exit_code is None:
+        raise TimedOut(f"git {arguments[0]} took more than {timeout:.0f} s, and was stopped.", advice)
+    if done.exit_code:
+        reason = ends(one_line(mask(f"{done.stderr[-2_000:]} {done.stdout[-2_000:]}"), 4_000), 900)
+        raise GitFailed(f"git {arguments[0]} failed: {reason}", advice)
+    return done
 
 
 def per_day(times: list[str], days: list[str]) -> list[int]:

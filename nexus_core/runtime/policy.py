@@ -1,65 +1,155 @@
 """The one policy for every caller: which files, commands and variables a tool may reach."""
 
 import os
-import re
-import shlex
 import shutil
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nexus_core.adapters import paths
+from nexus_core.adapters import paths, programs
 from nexus_core.errors import Forbidden, Invalid
+from nexus_core.runtime import command_lines
+from nexus_core.runtime.bounds import Bounds, is_run_worktree
 from nexus_core.runtime.context import Context
 from nexus_core.store.fields import shown
 
+PATH_LIMIT = 4_096
+COMMAND_LIMIT = 100_000
+
 _SAFE_VARIABLES = """PATH HOME USER LOGNAME SHELL LANG LC_ALL LC_CTYPE TERM TZ TMPDIR TEMP TMP CI VIRTUAL_ENV
-    USERPROFILE USERNAME APPDATA LOCALAPPDATA SYSTEMROOT COMSPEC PATHEXT"""
+    CONDA_PREFIX JAVA_HOME GOPATH GOROOT CARGO_HOME RUSTUP_HOME SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
+    USERPROFILE USERNAME APPDATA LOCALAPPDATA PROGRAMFILES SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT"""
+_MCP_COMMANDS = ("npx", "node", "bun", "bunx", "deno", "python", "python3", "uv", "uvx")
+_NO_SHELL = "Run one program at a time, quote what is meant as text, or have the user set allow_shell."
 
 
 def workspace(ctx: Context) -> Path:
     """The folder that relative paths start from."""
-    return Path(paths.canonical(os.environ.get("WORKSPACE_DIR") or ctx.place.worktree))
+    return _workspace(ctx)[0]
+
+
+def _workspace(ctx: Context) -> tuple[Path, bool]:
+    """The workspace, and whether the user named it."""
+    worktree = Path(ctx.place.worktree)
+    if is_run_worktree(worktree, ctx.home):
+        return worktree, False
+    if ctx.ceiling is None:
+        if named := os.environ.get("WORKSPACE_DIR", "").strip():
+            return Path(paths.canonical(named)), True
+    elif ctx.ceiling.get("worktree") == ctx.place.worktree or ctx.ceiling.get("workspace") == ctx.cwd:
+        return Path(ctx.ceiling["workspace"]), ctx.ceiling["workspace_chosen"]
+    # A home folder kept in git does not make every folder below it one workspace.
+    return Path(ctx.cwd) if worktree == Path(paths.canonical("~")) else worktree, False
 
 
 def roots(ctx: Context) -> list[Path]:
-    return [workspace(ctx), *(Path(paths.canonical(each)) for each in listed(ctx, "allowed_dirs"))]
+    return [workspace(ctx), *_allowed_folders(ctx)]
 
 
-def path(ctx: Context, text: str, *, write: bool = False) -> Path:
-    """Where a caller's path leads once links are resolved, if the policy allows it."""
-    found = Path(paths.canonical(text, str(workspace(ctx))))
-    if not _allows(ctx, "allow_outside_workspace") and not any(found.is_relative_to(root) for root in roots(ctx)):
-        raise Forbidden(f"{shown(text)} is outside the workspace.", "The user can add its folder to allowed_dirs.")
-    home = Path(paths.canonical(ctx.home))
-    if write and (found.is_relative_to(home) or home.is_relative_to(found)):
-        raise Forbidden(f"{shown(text)} holds Nexus's own data and settings.", "Only the user changes those.")
+def _allowed_folders(ctx: Context) -> list[Path]:
+    return [Path(paths.canonical(each, str(workspace(ctx)))) for each in listed(ctx, "allowed_dirs")]
+
+
+def bounds(ctx: Context) -> Bounds:
+    """For walking many files: `bounds(ctx).allows(resolved)` is the check of `path` without its cost."""
+    folder, chosen = _workspace(ctx)
+    anywhere = _allows(ctx, "allow_outside_workspace")
+    return Bounds(folder, _allowed_folders(ctx), ctx.home, chosen=chosen, anywhere=anywhere)
+
+
+def path(ctx: Context, text: str, *, write: bool = False, follow: bool = True) -> Path:
+    """Where a caller's path leads once links are resolved, if the policy allows it.
+
+    Args:
+        follow: False means a link itself, where the path ends in one.
+    """
+    if "\0" in text or len(text) > PATH_LIMIT:
+        raise Invalid(f"{shown(text)} cannot be a path.", f"Use at most {PATH_LIMIT:,} characters, and no NUL.")
+    allowed = bounds(ctx)
+    base = str(allowed.workspace)
+    found = Path(paths.canonical(text, base))
+    # At a loop of links, resolving stops and leaves the rest of the path as it was written.
+    looped = found != Path(paths.canonical(str(found)))
+    folder, name = os.path.split(text.rstrip("/") or text)
+    if not follow and os.path.islink(link := Path(paths.canonical(folder, base), name)):
+        found, looped = link, Path(paths.canonical(str(link.parent))) != link.parent
+    if looped:
+        raise Invalid(f"{shown(text)} leads through a loop of links.", "Name the file itself.")
+    refusal = allowed.refusal(found, write=write)
+    if write and not refusal:
+        refusal = allowed.protected(Path(os.path.normpath(os.path.join(base, text))))
+    if refusal:
+        raise Forbidden(f"{shown(text)} {refusal[0]}.", refusal[1])
+    return found
+
+
+def folder(ctx: Context, text: str | None = None) -> Path:
+    """An existing folder to work in: by default the workspace."""
+    found = path(ctx, text or ".")
+    if not os.path.isdir(found):
+        raise Invalid(f"{shown(text or str(found))} is not a folder.", "Name one that exists.")
     return found
 
 
 def command(ctx: Context, text: str, *, shell: bool = False) -> list[str]:
-    """A caller's command line as a program and its arguments."""
-    if shell:
-        if not _allows(ctx, "allow_shell"):
-            raise Forbidden("Shell mode is off.", "Run one program at a time, or have the user set allow_shell.")
-        return [shutil.which("sh") or "/bin/sh", "-c", text]
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise Invalid(f"command cannot be read: {error}.", "Close its quotes.") from None
-    if not words:
-        raise Invalid("command is empty.", "Name a program and its arguments.")
-    return words
+    """A caller's command line as a program and its arguments. Where a shell is allowed, operators bring one in."""
+    if "\0" in text or len(text) > COMMAND_LIMIT:
+        raise Invalid("command cannot be run.", f"Use at most {COMMAND_LIMIT:,} characters, and no NUL.")
+    allowed = _allows(ctx, "allow_shell")
+    if shell and not allowed:
+        raise Forbidden("Shell mode is off.", _NO_SHELL)
+    if shell and text.strip():
+        return command_lines.through_shell(text)
+    words, operator = command_lines.read(text)
+    if operator and allowed:
+        return command_lines.through_shell(text)
+    if operator:
+        raise Forbidden(f"command has {shown(operator)}, which needs a shell, and shell mode is off.", _NO_SHELL)
+    return _without_shell(ctx, words)
+
+
+def proxied(ctx: Context, program: str, arguments: Sequence[str] = ()) -> list[str]:
+    """The command of an MCP server, if its program is on the allow-list. With no arguments it may be a whole line."""
+    words = [program, *arguments]
+    if not arguments and not shutil.which(program.replace("\0", "")):
+        words, operator = command_lines.read(program[:COMMAND_LIMIT])
+        if operator:
+            raise Forbidden(f"command has {shown(operator)}, which needs a shell.", "Name one program.")
+    names = [*_MCP_COMMANDS, *listed(ctx, "allowed_mcp_commands")]
+    if words[0] not in names:
+        known = {paths.canonical(shutil.which(os.path.expanduser(name)) or sys.executable) for name in names}
+        # A path counts for what it leads to, so that ./node is not taken for node.
+        if not os.path.isabs(words[0]) or paths.canonical(words[0]) not in {*known, paths.canonical(sys.executable)}:
+            raise Forbidden(
+                f"{shown(words[0])} is not an allowed MCP server command.",
+                f"Use one of {', '.join(names)}, or have the user add it to NEXUS_ALLOWED_MCP_COMMANDS.",
+            )
+    return _without_shell(ctx, words)
+
+
+def _without_shell(ctx: Context, words: list[str]) -> list[str]:
+    if (hidden := command_lines.hidden_shell(words)) and not _allows(ctx, "allow_shell"):
+        raise Forbidden(f"command hands its text to a shell ({hidden}), and shell mode is off.", _NO_SHELL)
+    return command_lines.runnable(words)
 
 
 def environment(ctx: Context) -> dict[str, str]:
     """The variables that a caller may read, and that its programs inherit."""
     names = {*_SAFE_VARIABLES.split(), *listed(ctx, "allowed_env")}
+    if command_lines.WINDOWS:
+        names = {name.upper() for name in names}
     return {name: value for name, value in os.environ.items() if name in names}
+
+
+def output_limit(ctx: Context) -> int:
+    """How many characters a result keeps of a file, or of each of a program's streams."""
+    return int(ctx.settings.number("max_output", programs.OUTPUT_LIMIT, 1_000, 50_000_000))
 
 
 def listed(ctx: Context, setting: str) -> list[str]:
     """An allow-list setting, less whatever the caller's ceiling lacks."""
-    items = [item.strip() for word in ctx.settings.words(setting) for item in re.split(";", word) if item.strip()]
+    items = [item.strip() for word in ctx.settings.words(setting) for item in word.split(";") if item.strip()]
     return [item for item in items if ctx.ceiling is None or item in ctx.ceiling.get(setting, ())]
 
 
@@ -69,18 +159,25 @@ def _allows(ctx: Context, setting: str) -> bool:
 
 def rights(ctx: Context) -> dict[str, Any]:
     """What this caller may do, as JSON, to travel with work that runs later or elsewhere."""
+    folder, chosen = _workspace(ctx)
     return {
         "actor": ctx.actor,
         "toolsets": None if ctx.toolsets is None else sorted(ctx.toolsets),
         "tools": None if ctx.tools is None else sorted(ctx.tools),
         "readonly": ctx.readonly,
+        "worktree": ctx.place.worktree,
+        "workspace": folder.as_posix(),
+        "workspace_chosen": chosen,
         **{name: _allows(ctx, name) for name in ("allow_shell", "allow_outside_workspace")},
         **{name: listed(ctx, name) for name in ("allowed_dirs", "allowed_env", "allowed_mcp_commands")},
     }
 
 
 def resume(granted: dict[str, Any], *, cwd: str) -> Context:
-    """A caller with those `rights`, or fewer where this process's settings allow less."""
+    """A caller with those `rights`, or fewer where this process's settings allow less.
+
+    It keeps its workspace if `cwd` is where it was. In another worktree, that one is its workspace.
+    """
     toolsets, tools = (None if granted[name] is None else frozenset(granted[name]) for name in ("toolsets", "tools"))
     return Context(
         actor=granted["actor"], cwd=cwd, toolsets=toolsets, tools=tools, readonly=granted["readonly"], ceiling=granted
