@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from nexus_core import clock
+from nexus_core.adapters import file_roles
 from nexus_core.adapters.repository import Repository
 from nexus_core.errors import NexusError
 from nexus_core.insight import findings, gaps, repositories
@@ -31,18 +32,11 @@ _EVIDENCE = {
     "memories": (3, "tagged memory", "tagged memories"),
 }
 """Each kind's weight in a file's score, and its name."""
-_FIX = re.compile(r"(?i)\b(?:(?:hot|bug)?fix(?:e[sd])?|bug|revert|regression)\b")
+FIX = re.compile(r"(?i)\b(?:(?:hot|bug)?fix(?:e[sd])?|bug|revert|regression)\b")
 _PATH = re.compile(r"[\w@+./\\-]{1,300}")
-_NOT_SOURCE = re.compile(
-    r"""(?ix) (^|/) (
-        (change(s|log)|history|news|release[-_]?notes) (\.(md|rst|txt|adoc))? | go\.sum | npm-shrinkwrap\.json
-        | package\.resolved | (dist|vendor|node_modules|__snapshots__|_*generated_*)/.*
-    ) $ | ( \.(lock|lockb|lockfile|snap) | [-.]lock\.(json|ya?ml|hcl) | \.min\.(js|css) | \.(js|css)\.map
-        | _pb2(_grpc)?\.pyi? | \.(pb|g|gen|generated)\.\w+
-    ) $"""
-)
+_NOT_SOURCE = ("changelog", "generated")
 """Changelogs, lock files and generated files change along with every fix, and nobody can refactor them."""
-_SWEEPING = 50
+SWEEPING = 50
 """A commit with more files than this is a reformat or an import, and says nothing about any one of them."""
 _LATEST = 1_000
 
@@ -97,7 +91,7 @@ class _Audit:
 
     def _is_source(self, path: str) -> bool:
         present = self._tracked is None or path in self._tracked or self._exists(path)
-        return present and path not in self._generated and not _NOT_SOURCE.search(path)
+        return present and path not in self._generated and file_roles.role(path) not in _NOT_SOURCE
 
     def _hot_spot(self, path: str, evidence: Counter[str], score: int) -> Finding:
         # A file that changes often and never goes wrong is only busy.
@@ -123,8 +117,8 @@ class _Audit:
         for path in self._tracked:
             self._by_name[path.rpartition("/")[2]].append(path)
         for subject, files in commits:
-            for path in files if len(files) <= _SWEEPING else ():
-                self._evidence[path].update(("commits", "fixes") if _FIX.search(subject) else ("commits",))
+            for path in files if len(files) <= SWEEPING else ():
+                self._evidence[path].update(("commits", "fixes") if FIX.search(subject) else ("commits",))
 
     def _read_sessions(self) -> None:
         for id, files, failures in self._ctx.db.rows(
