@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nexus_core.runtime.context import Context
+from nexus_core.text import printable
+from nexus_tui.commands.registry import command
+
+
+@command("Runs")
+def worker(
+    repos: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--repo", exists=True, file_okay=False, help="A clone whose jobs to take; repeat it. Default: this one."
+        ),
+    ] = None,
+    slots: Annotated[int | None, typer.Option(min=1, max=256, help="Jobs at once, for each repository.")] = None,
+) -> None:
+    """Run jobs until stopped. With NEXUS_JOBS_URL, it takes other machines' jobs too.
+
+    Example: `NEXUS_JOBS_URL=postgresql://nexus@db/jobs nexus worker --repo ~/orchard`
+    """
+    from nexus_core.automation.engine.worker import Worker
+
+    with Context() as ctx:
+        serving = Worker(ctx, [str(repo.resolve()) for repo in repos or ()] or [ctx.cwd], slots)
+    takes = " and ".join(["this home", *serving.clones])
+    serving.serve(
+        lambda: print(printable(f"Worker {serving.id} takes the jobs of {takes}. Ctrl+C stops it."), flush=True)
+    )

@@ -1,0 +1,70 @@
+"""Starting, killing and waiting for workers."""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support import NEXUS
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+    return found
+
+
+def python(code, *arguments):
+    """A command line that runs this code."""
+    return shlex.join([sys.executable, "-S", "-c", code, *map(str, arguments)])
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Workers:
+    def __init__(self, folder):
+        self._folder, self._joined = folder, []
+
+    def start(self, *arguments, home=None, cwd=None, env=None):
+        """A `nexus worker`, which may still be starting. `home` is its NEXUS_HOME."""
+        variables = os.environ | ({"NEXUS_HOME": str(home)} if home else {}) | (env or {})
+        command = [*NEXUS, "worker", *map(str, arguments)]
+        self._joined.append(subprocess.Popen(command, cwd=cwd, env=variables, stdout=subprocess.DEVNULL))
+        return self._joined[-1]
+
+    def on_demand(self):
+        """The workers that Nexus has started by itself for this test. Each works from its home's `jobs` folder."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                is_ours = Path(process.cwd()).is_relative_to(self._folder.resolve())
+                if is_ours and process.cmdline()[-1:] == ["nexus_core.automation.engine.worker"]:
+                    found.append(process)
+        return found
+
+    def kill(self):
+        """SIGKILL for those that started on demand."""
+        for process in self.on_demand():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+            until(lambda pid=process.pid: is_gone(pid))
+
+    def stop_all(self):
+        for process in self._joined:
+            process.kill()
+            process.wait()
+        self.kill()
+        if database := sys.modules.get("nexus_core.automation.engine.database"):
+            database.close_all()
