@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from pytest_textual_snapshot import SVGImageExtension
 
 from nexus_core.runtime.context import Context
+from tests.models import Models
 from tests.support import make_repo
 
 SNAPSHOTS = Path(__file__).parent.parent / "snapshots"
@@ -48,6 +49,29 @@ def repo(tmp_path, home, monkeypatch):
     folder = make_repo(tmp_path / "orchard")
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def empty_model_server():
+    with Models() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def no_model(home, monkeypatch, empty_model_server):
+    """Every default model address, the local ports included, leads to a mock that lists no model."""
+    for name, value in empty_model_server.addresses().items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def models(no_model, monkeypatch):
+    """A scripted model behind every provider. See tests/models.py."""
+    with Models() as server:
+        for name, value in server.variables().items():
+            monkeypatch.setenv(name, value)
+        yield server
+    assert not server.refused
 
 
 class Clock:

@@ -19,7 +19,7 @@ from nexus_core.text import count, one_line, who
 from nexus_core.work import projects
 
 By = Literal["day", "project", "model", "session", "task", "client"]
-Client = Literal["claude", "codex", "gemini"]
+Client = Literal["claude", "codex", "gemini", "nexus"]
 TOKENS = ("input", "output", "cache_read", "cache_write")
 
 
@@ -72,7 +72,7 @@ def spend(
     limit: int = 30,
     offset: int = 0,
 ) -> Result:
-    """Exact tokens and estimated cost from the logs of Claude Code, Codex and Gemini CLI.
+    """Exact tokens and estimated cost from the logs of Claude Code, Codex and Gemini CLI, and of Nexus's calls.
 
     Args:
         project: Default: all of them. "." is the current one.
@@ -87,7 +87,7 @@ def spend(
         raise Invalid(f"since, {first}, is after until, {last}.", "Swap them.")
     everywhere = project.strip() == projects.ALL
     prices = Prices(ctx.home)
-    scan = spend_scan.scan(ctx.db, clients)
+    scan = spend_scan.scan(ctx.db, [each for each in clients if each != spend_scan.OWN])
     spend_scan.add_up(ctx.db, prices.thresholds)
     with ctx.db.transaction(write=False):
         owners = spend_owners.session_projects(ctx) if not everywhere or grouping in ("project", "session") else {}

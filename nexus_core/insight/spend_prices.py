@@ -12,6 +12,8 @@ from nexus_core.insight.spend_scan import COUNTS
 from nexus_core.store.fields import shown
 
 FILE = "prices.toml"
+FREE = ("lmstudio:", "ollama:")
+"""How the names of models start that run on the user's own hardware."""
 
 _LONG = ("long_above", "long_input", "long_output")
 _EXAMPLE = 'Under [models], write "my-model" = { input = 3, output = 15, cache_read = 0.3, cache_write = 3.75 }.'
@@ -28,6 +30,8 @@ class Prices:
 
     def cost(self, row: Mapping[str, Any]) -> float | None:
         """Dollars for a row of `spend_days`, or None if its model, or a kind of token that it used, has no price."""
+        if row["model"].startswith(FREE):
+            return 0.0
         tokens = {name: row[name] for name in COUNTS}
         tokens["cache_write"] -= tokens["cache_write_1h"]
         rate = next((rate for rate in self._periods(row["model"]) if rate["from"] <= row["day"]), {})

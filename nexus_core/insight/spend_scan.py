@@ -8,7 +8,7 @@ import json
 import os
 import stat
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 UNNAMED_MODEL = "unknown"
+OWN = "nexus"
+"""The client under which Nexus's own model calls are counted. It has no logs."""
 
 _BATCH = 10_000
 """Calls in one transaction. It bounds memory, and how long a hook can be kept waiting for the store."""
@@ -73,6 +75,16 @@ def scan(db: Database, clients: Iterable[str]) -> Record:
         "skipped_lines": sum(log["unreadable"] + log["unfinished"] for log in logs.values()),
         "unknown_lines": sum(log["unknown"] for log in logs.values()),
     }
+
+
+def record(db: Database, agent: str, cwd: str, model: str, at: int, usage: Mapping[str, int]) -> None:
+    """Count a call that Nexus made itself. A session has one folder, so an agent has a session in each."""
+    from nexus_core.adapters.clients.usage import Call
+
+    batch, session = _Batch(db), f"{agent} {_digest(cwd) % 2**32:08x}"
+    counts = (usage.get(name, 0) for name in COUNTS)
+    batch.add(OWN, [Call(os.urandom(16).hex(), session, cwd, model, at, *counts)])  # type: ignore[arg-type]
+    batch.save()
 
 
 def _unread(key: int, client: str) -> Record:

@@ -79,6 +79,8 @@ class Reply(NamedTuple):
     status: int = 200
     headers: tuple = ()
     content_type: str = "application/json"
+    then: object = None
+    """Gets the connection once the body is sent. Such a reply has no length, and ends when this returns."""
 
 
 def json_reply(value, status=200, headers=None):
@@ -108,12 +110,15 @@ class MockModel:
 
     def __init__(self):
         self.requests = []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def answer(self, path, body):
         raise NotImplementedError
+
+    def look_up(self, path):
+        return json_reply({}, 404)
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -124,6 +129,10 @@ class MockModel:
         self._server.server_close()
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
@@ -131,17 +140,20 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(self.server.model.answer(self.path, body))
 
     def do_GET(self):
-        self._send(json_reply({}, 404))
+        self._send(self.server.model.look_up(self.path))
 
     def _send(self, reply):
         payload = reply.body.encode()
         # A test may have killed the client by now.
         with suppress(ConnectionError):
             self.send_response(reply.status)
-            for name, value in (("Content-Type", reply.content_type), ("Content-Length", len(payload)), *reply.headers):
+            length = () if reply.then else (("Content-Length", len(payload)),)
+            for name, value in (("Content-Type", reply.content_type), *length, *reply.headers):
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(payload)
+            if reply.then:
+                reply.then(self.connection)
 
     def log_message(self, *_):
         pass

@@ -1,0 +1,237 @@
+"""One streamed request to a model. This is the only module that imports pydantic-ai, so import it late.
+
+Requests run on one event loop in a thread of its own, and share connections. The caller's thread waits for the
+pieces, which is what lets it give up at any moment. Nothing is retried here.
+"""
+
+import asyncio
+import json
+import queue
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+from pydantic_ai import exceptions as errors
+from pydantic_ai import messages as wire
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from nexus_core.adapters.model_types import Endpoint, Message, ModelFailure, Request, Response, Trouble, is_loopback
+
+REPLY_LIMIT = 2_000_000
+"""Characters. It ends a server that ignores `max_tokens`."""
+
+_POLL = 0.05
+_SETTING_UP = threading.Lock()
+_TROUBLES: tuple[tuple[type[Exception], Trouble], ...] = (
+    (errors.ModelContextWindowExceededError, "context"),
+    (errors.ModelAuthenticationError, "key"),
+    (errors.ModelNotFoundError, "model"),
+    (errors.ModelQuotaExceededError, "quota"),
+    (errors.ModelRateLimitError, "rate"),
+    (errors.ModelUnavailableError, "overload"),
+    (errors.ModelServerError, "overload"),
+)
+# Local servers each have their own words for it, and no code.
+_TOO_LONG = re.compile(r"context (length|size|window)|prompt is too long|range of input length", re.IGNORECASE)
+
+
+def prepare(endpoint: Endpoint) -> tuple[Model, asyncio.AbstractEventLoop]:
+    """Load the provider's library, which takes a second the first time."""
+    with _SETTING_UP:
+        return _model(endpoint), _loop()
+
+
+def send(
+    endpoint: Endpoint,
+    request: Request,
+    response: Response,
+    *,
+    patience: float,
+    on_text: Callable[[str], None],
+    check: Callable[[], None],
+) -> None:
+    """Fill in `response`, or raise `ModelFailure`. If a callback raises, the connection is closed first.
+
+    Args:
+        patience: Seconds for which the server may be silent.
+        check: Called many times a second.
+    """
+    model, loop = prepare(endpoint)
+    pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+    ended = threading.Event()
+
+    async def run() -> None:
+        try:
+            await _stream(model, request, response, patience, pieces.put)
+        finally:
+            ended.set()
+            pieces.put(None)
+
+    future = asyncio.run_coroutine_threadsafe(run(), loop)
+    try:
+        while True:
+            check()
+            try:
+                piece = pieces.get(timeout=_POLL)
+            except queue.Empty:
+                continue
+            if piece is None:
+                break
+            on_text(piece)
+    except BaseException:
+        future.cancel()
+        ended.wait(2)
+        raise
+    try:
+        future.result()
+    except ModelFailure:
+        raise
+    except Exception as error:
+        # A server can send anything, and the libraries fail on it in many ways.
+        raise _failure(error, response) from error
+
+
+async def _stream(
+    model: Model, request: Request, response: Response, patience: float, put: Callable[[str], None]
+) -> None:
+    tools = [
+        ToolDefinition(
+            name=tool["name"], description=tool["description"], parameters_json_schema=tool["parameters"], strict=False
+        )
+        for tool in request.tools
+    ]
+    settings = ModelSettings(max_tokens=request.max_tokens, timeout=patience)
+    if request.extra:
+        settings["extra_body"] = request.extra
+    parameters = ModelRequestParameters(
+        function_tools=tools,
+        instruction_parts=[wire.InstructionPart(content=request.instructions)] if request.instructions else None,
+    )
+    messages, received = _to_wire(request.messages), 0
+    async with model_request_stream(
+        model, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
+    ) as stream:
+        try:
+            async for event in stream:
+                text = ""
+                if isinstance(event, wire.PartStartEvent) and isinstance(event.part, wire.TextPart):
+                    text = event.part.content
+                elif isinstance(event, wire.PartDeltaEvent) and isinstance(event.delta, wire.TextPartDelta):
+                    text = event.delta.content_delta
+                if text:
+                    put(text)
+                if (received := received + max(len(text), 1)) > REPLY_LIMIT:
+                    raise ModelFailure("rejected", f"the reply went past {REPLY_LIMIT:,} characters")
+        finally:
+            _from_wire(stream.get(), response)
+    if response.native.state == "incomplete" or not response.finish:
+        raise ModelFailure("cut", "the stream ended before the reply did")
+
+
+def _to_wire(messages: list[Message]) -> list[wire.ModelMessage]:
+    converted: list[wire.ModelMessage] = []
+    for message in messages:
+        if message["role"] == "assistant":
+            parts: list[wire.ModelResponsePart] = [wire.TextPart(message["text"])] if message["text"].strip() else []
+            parts += [wire.ToolCallPart(c["name"], c["arguments"], _id(c["id"])) for c in message.get("calls", ())]
+            converted.append(message.get("_native") or wire.ModelResponse(parts or [wire.TextPart("(no reply)")]))
+            continue
+        part: wire.ModelRequestPart
+        if message["role"] == "tool":
+            outcome: Any = "failed" if message["failed"] else "success"
+            part = wire.ToolReturnPart(message["name"], message["text"], _id(message["id"]), outcome=outcome)
+        else:
+            images = [wire.BinaryContent(each.data, media_type=each.media_type) for each in message.get("_images", ())]
+            part = wire.UserPromptPart([*images, message["text"]] if images else message["text"])
+        # The results of one reply's calls must arrive together.
+        if converted and isinstance(last := converted[-1], wire.ModelRequest):
+            last.parts = [*last.parts, part]
+        else:
+            converted.append(wire.ModelRequest([part]))
+    return converted
+
+
+def _id(call_id: str) -> str:
+    """Anthropic refuses characters that other servers put in their ids."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
+
+
+def _from_wire(native: wire.ModelResponse, response: Response) -> None:
+    response.native, response.finish = native, native.finish_reason or ""
+    response.text = "".join(part.content for part in native.parts if isinstance(part, wire.TextPart))
+    for part in native.parts:
+        if isinstance(part, wire.ToolCallPart):
+            part.tool_call_id = _id(part.tool_call_id)
+            arguments = part.args or {}
+            if isinstance(arguments, str):
+                with suppress(ValueError, RecursionError):
+                    arguments = parsed if isinstance(parsed := json.loads(arguments), dict) else arguments
+            response.calls.append({"id": part.tool_call_id, "name": part.tool_name, "arguments": arguments})
+    usage = native.usage
+    if usage.input_tokens or usage.output_tokens:
+        cached = {"cache_read": usage.cache_read_tokens, "cache_write": usage.cache_write_tokens}
+        counts = {"input": usage.input_tokens - sum(cached.values()), "output": usage.output_tokens, **cached}
+        response.usage = {name: min(max(number, 0), 10**12) for name, number in counts.items()}
+
+
+def _failure(error: Exception, response: Response) -> ModelFailure:
+    body = getattr(error, "body", None)
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    detail = str(body or error) or type(error).__name__
+    status = getattr(error, "status_code", None)
+    trouble = next((trouble for kind, trouble in _TROUBLES if isinstance(error, kind)), None)
+    if trouble in (None, "overload") and _TOO_LONG.search(detail):
+        trouble = "context"
+    elif trouble is None and status:
+        trouble = "rejected"
+    elif trouble is None:
+        sent = response.native is not None or getattr(error, "phase", None) == "read"
+        trouble = "cut" if sent else "unreachable" if isinstance(error, errors.ModelConnectionError) else "rejected"
+    return ModelFailure(trouble, f"HTTP {status}: {detail}" if status else detail, getattr(error, "retry_after", None))
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="model requests", daemon=True).start()
+    return loop
+
+
+@cache
+def _http(loopback: bool) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(trust_env=not loopback)
+
+
+@lru_cache(maxsize=32)
+def _model(endpoint: Endpoint) -> Model:
+    http = _http(is_loopback(endpoint.url))
+    if endpoint.provider == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        anthropic = AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0)
+        # Each step of a tool loop repeats all that came before it, which the cache makes much cheaper.
+        caching = AnthropicModelSettings(anthropic_cache_messages=True)
+        return AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic), settings=caching)
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    client = AsyncOpenAI(api_key=endpoint.key or "none", base_url=endpoint.url, http_client=http, max_retries=0)
+    # OpenAI's own newer models refuse max_tokens. Other servers, such as Ollama, read nothing else.
+    official = (urlsplit(endpoint.url).hostname or "").endswith((".openai.com", ".azure.com"))
+    profile = OpenAIModelProfile(
+        openai_chat_supports_max_completion_tokens=official, openai_chat_streaming_requires_finish_reason=True
+    )
+    return OpenAIChatModel(endpoint.model, provider=OpenAIProvider(openai_client=client), profile=profile)
