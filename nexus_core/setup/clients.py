@@ -6,6 +6,7 @@ from nexus_core.errors import Invalid, NotFound
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.setup import profiles
+from nexus_core.setup.entries import Guard
 from nexus_core.setup.profiles import PROFILES
 from nexus_core.setup.settings_file import SettingsFile
 
@@ -33,12 +34,15 @@ def _setup_text(result: Result) -> str:
 
 
 @operation("nexus_setup_client", "destructive", "files", toolset="admin", text=_setup_text, atomic=False)
-def setup_client(ctx: Context, *, client: str | None = None, remove: bool = False, apply: bool = False) -> Result:
+def setup_client(
+    ctx: Context, *, client: str | None = None, remove: bool = False, guard: bool | None = None, apply: bool = False
+) -> Result:
     """Register Nexus's MCP server and hooks in a client's settings, after a backup.
 
     Args:
         client: claude, codex, gemini, cursor, vscode or claude-desktop. Default: each that is installed.
         remove: Take them out again.
+        guard: Have the guardrails check the client's own commands and edits, or stop that. Default: as it is.
         apply: Make the change. Without this it is only shown.
     """
     names = [profiles.named(client)] if client else [name for name in PROFILES if PROFILES[name].is_installed()]
@@ -47,7 +51,7 @@ def setup_client(ctx: Context, *, client: str | None = None, remove: bool = Fals
     items: list[Result] = []
     for name in names:
         try:
-            changed = _change(ctx, name, remove=remove, apply=apply)
+            changed = _change(ctx, name, remove=remove, guard=guard, apply=apply)
         except Invalid as error:
             # One client's broken file is no reason to leave the others unconnected.
             if client:
@@ -60,9 +64,14 @@ def setup_client(ctx: Context, *, client: str | None = None, remove: bool = Fals
     return {"items": items, "total": len(items), "files": every_file, "remove": remove, "applied": apply}
 
 
-def _change(ctx: Context, client: str, *, remove: bool, apply: bool) -> list[SettingsFile]:
+def _change(ctx: Context, client: str, *, remove: bool, guard: bool | None, apply: bool) -> list[SettingsFile]:
     """All of a client's files are planned before any is written."""
     files = PROFILES[client].settings_files(ctx.home)
+    guards = [entry for file in files for entry in file.entries if isinstance(entry, Guard)]
+    for entry in guards:
+        entry.wanted = guard
+    if guard and not guards and not remove:
+        ctx.warnings.append(f"{client} has no hooks, so the guardrails cannot check what it does.")
     for file in files:
         file.plan(remove=remove)
     changed = [file for file in files if file.after != file.before]

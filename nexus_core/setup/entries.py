@@ -17,10 +17,14 @@ class Hooks:
 
     def __init__(self, matchers: Mapping[str, str], handler: Json, *, flat: bool = False) -> None:
         self._matchers, self._handler, self._flat = matchers, handler, flat
+        self._options = launcher.arguments(handler, "hook") or []
+
+    def _is_ours(self, handler: Json) -> bool:
+        return launcher.is_our_hook(handler, *self._options)
 
     def found(self, settings: Json) -> list[Json]:
         groups = [group for groups in _events(settings).values() for group in groups]
-        return [each for group in groups for each in group.get("hooks", [group]) if launcher.is_our_hook(each)]
+        return [each for group in groups for each in group.get("hooks", [group]) if self._is_ours(each)]
 
     def add(self, settings: Json) -> None:
         hooks = settings.setdefault("hooks", {})
@@ -31,14 +35,42 @@ class Hooks:
             if not isinstance(groups, list):
                 raise TypeError(event)
             # In its old place, because Codex keeps the user's trust by position.
-            at = next((index for index, group in enumerate(groups) if not _without_ours([group])), len(groups))
-            hooks[event] = [*_without_ours(groups[:at]), ours, *_without_ours(groups[at:])]
+            at = next((index for index, group in enumerate(groups) if not self._without_ours([group])), len(groups))
+            hooks[event] = [*self._without_ours(groups[:at]), ours, *self._without_ours(groups[at:])]
 
     def strip(self, settings: Json, original: Json) -> None:
         for event, groups in _events(settings).items():
-            if (kept := _without_ours(groups)) != groups:
+            if (kept := self._without_ours(groups)) != groups:
                 settings["hooks"][event] = kept
                 _prune(settings, original, "hooks", event)
+
+    def _without_ours(self, groups: list[Json]) -> list[Json]:
+        kept = []
+        for group in groups:
+            handlers = group.get("hooks", [group])
+            theirs = [handler for handler in handlers if not self._is_ours(handler)]
+            if theirs == handlers:
+                kept.append(group)
+            elif theirs:
+                kept.append(group | {"hooks": theirs})
+        return kept
+
+
+class Guard:
+    """The opt-in hook that applies the guardrails. Unless `wanted` says otherwise, the user's last choice stands."""
+
+    def __init__(self, event: str, tools: str, handler: Json, *, flat: bool = False) -> None:
+        self._hooks = Hooks({event: tools}, handler, flat=flat)
+        self.wanted: bool | None = None
+
+    def add(self, settings: Json) -> None:
+        if self.wanted is False:
+            self._hooks.strip(settings, {})
+        elif self.wanted or self._hooks.found(settings):
+            self._hooks.add(settings)
+
+    def strip(self, settings: Json, original: Json) -> None:
+        self._hooks.strip(settings, original)
 
 
 class Server:
@@ -141,18 +173,6 @@ def _events(settings: Json) -> dict[str, list[Json]]:
         for event, groups in hooks.items()
         if isinstance(groups, list) and all(isinstance(group, dict) for group in groups)
     }
-
-
-def _without_ours(groups: list[Json]) -> list[Json]:
-    kept = []
-    for group in groups:
-        handlers = group.get("hooks", [group])
-        theirs = [handler for handler in handlers if not launcher.is_our_hook(handler)]
-        if theirs == handlers:
-            kept.append(group)
-        elif theirs:
-            kept.append(group | {"hooks": theirs})
-    return kept
 
 
 def _prune(settings: Json, original: Json, *path: str) -> None:

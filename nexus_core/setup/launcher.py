@@ -50,6 +50,6 @@ def arguments(entry: dict[str, Any], subcommand: str) -> list[str] | None:
     return rest[at + 1 :] if _PROGRAM.fullmatch(named) or [program, *rest[:at]] == command() else None
 
 
-def is_our_hook(handler: dict[str, Any]) -> bool:
-    """One with anything after it, such as a pipe, is the user's own."""
-    return arguments(handler, "hook") == []
+def is_our_hook(handler: dict[str, Any], *options: str) -> bool:
+    """One with anything else after it, such as a pipe, is the user's own."""
+    return arguments(handler, "hook") == list(options)

@@ -11,7 +11,7 @@ from nexus_core.adapters.clients import claude, codex, gemini
 from nexus_core.errors import Invalid
 from nexus_core.runtime import catalog, toolsets
 from nexus_core.setup import launcher
-from nexus_core.setup.entries import Default, Hooks, Permissions, Server, StatusLine
+from nexus_core.setup.entries import Default, Guard, Hooks, Permissions, Server, StatusLine
 from nexus_core.setup.settings_file import Entry, Json, SettingsFile
 from nexus_core.store.fields import shown
 
@@ -45,22 +45,29 @@ class Profile(NamedTuple):
         return self.files(Path(self.folder()).absolute(), home)
 
 
-def _handler(timeout: int = _TIMEOUT_SECONDS) -> Json:
-    return {"type": "command", "command": launcher.shell_line("hook", powershell=True), "timeout": timeout}
+def _handler(*options: str, timeout: int = _TIMEOUT_SECONDS) -> Json:
+    return {"type": "command", "command": launcher.shell_line("hook", *options, powershell=True), "timeout": timeout}
 
 
-def _claude(folder: Path, home: str) -> list[SettingsFile]:
-    handler = _handler()
+def _claude_handler(*options: str) -> Json:
+    handler = _handler(*options)
     if handler["command"].startswith("&"):
         # No quoting suits both Git Bash and PowerShell, so no shell is involved.
         program, *arguments = launcher.command()
-        handler |= {"command": program, "args": [*arguments, "hook"]}
+        handler |= {"command": program, "args": [*arguments, "hook", *options]}
+    return handler
+
+
+def _claude(folder: Path, home: str) -> list[SettingsFile]:
+    guard = Guard("PreToolUse", "|".join((*claude.SHELL_TOOLS, *claude.EDIT_TOOLS)), _claude_handler("--guard"))
     # Only the core tools that keep to Nexus's own records. Claude Code still asks about any other.
     safe = [entry["name"] for entry in catalog.listed(["core"]) if not toolsets.is_guarded(entry["effects"])]
     rules = Permissions([f"mcp__nexus__{name}" for name in safe])
     state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     return [
-        SettingsFile(folder / "settings.json", home, [Hooks(CLAUDE_HOOKS, handler), StatusLine(), rules]),
+        SettingsFile(
+            folder / "settings.json", home, [Hooks(CLAUDE_HOOKS, _claude_handler()), guard, StatusLine(), rules]
+        ),
         SettingsFile(state, home, [Server("mcpServers", {"type": "stdio"})]),
     ]
 
@@ -68,7 +75,11 @@ def _claude(folder: Path, home: str) -> list[SettingsFile]:
 def _codex(folder: Path, home: str) -> list[SettingsFile]:
     """Codex passes a server few variables and waits a second for it. It approves tools by their annotations."""
     events = {"SessionStart": "", "UserPromptSubmit": "", "PostToolUse": "Bash|apply_patch", "PostCompact": ""}
-    hooks = [Hooks(events | {"PreCompact": "", "Stop": ""}, _handler()), Hooks({"SessionEnd": ""}, _handler(3))]
+    hooks: list[Entry] = [
+        Hooks(events | {"PreCompact": "", "Stop": ""}, _handler()),
+        Hooks({"SessionEnd": ""}, _handler(timeout=3)),
+        Guard("PreToolUse", "Bash|apply_patch", _handler("--guard")),
+    ]
     server: list[Entry] = [
         Server("mcp_servers", {"env_vars": _CODEX_VARIABLES, "startup_timeout_sec": 30}),
         Default("mcp_optional_startup_grace_ms", 10_000),
@@ -79,26 +90,30 @@ def _codex(folder: Path, home: str) -> list[SettingsFile]:
 def _gemini(folder: Path, home: str) -> list[SettingsFile]:
     tools = f"^({'|'.join((gemini.READ_TOOL, *gemini.EDIT_TOOLS, gemini.SHELL_TOOL))})$"
     events = {"SessionStart": "", "BeforeAgent": "", "AfterTool": tools, "Notification": "", "AfterAgent": ""}
-    hooks = Hooks(events | {"SessionEnd": ""}, {"name": "nexus"} | _handler(_TIMEOUT_SECONDS * 1_000))
-    return [SettingsFile(folder / "settings.json", home, [Server("mcpServers"), hooks])]
+    hooks = Hooks(events | {"SessionEnd": ""}, {"name": "nexus"} | _handler(timeout=_TIMEOUT_SECONDS * 1_000))
+    handler = {"name": "nexus-guard"} | _handler("--guard", timeout=_TIMEOUT_SECONDS * 1_000)
+    guard = Guard("BeforeTool", f"^({'|'.join((*gemini.EDIT_TOOLS, gemini.SHELL_TOOL))})$", handler)
+    return [SettingsFile(folder / "settings.json", home, [Server("mcpServers"), hooks, guard])]
 
 
 def _cursor(folder: Path, home: str) -> list[SettingsFile]:
     events = {"sessionStart": "", "beforeSubmitPrompt": "", "postToolUse": "Shell|Read|Write|Delete"}
     events |= {"postToolUseFailure": "Shell", "afterAgentResponse": "", "stop": "", "sessionEnd": ""}
     hooks = Hooks(events, _handler(), flat=True)
+    guard = Guard("preToolUse", "Shell|Write|Delete", _handler("--guard"), flat=True)
     return [
         SettingsFile(folder / "mcp.json", home, [Server("mcpServers", _environment(home))], trailing_commas=True),
-        SettingsFile(folder / "hooks.json", home, [hooks, _VERSION], trailing_commas=True),
+        SettingsFile(folder / "hooks.json", home, [hooks, guard, _VERSION], trailing_commas=True),
     ]
 
 
 def _vscode(folder: Path, home: str) -> list[SettingsFile]:
     hooks = Hooks(dict.fromkeys(("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"), ""), _handler(), flat=True)
+    entries: list[Entry] = [hooks, Guard("PreToolUse", "", _handler("--guard"), flat=True), _VERSION]
     server = Server("servers", {"type": "stdio"} | _environment(home))
     return [
         SettingsFile(folder / "User" / "mcp.json", home, [server], trailing_commas=True),
-        SettingsFile(Path.home() / ".copilot" / "hooks" / "nexus.json", home, [hooks, _VERSION], trailing_commas=True),
+        SettingsFile(Path.home() / ".copilot" / "hooks" / "nexus.json", home, entries, trailing_commas=True),
     ]
 
 

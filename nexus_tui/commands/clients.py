@@ -21,6 +21,9 @@ def setup(
         typer.Argument(help=f"{', '.join(CLIENTS)}. Default: those installed.", autocompletion=lambda: list(CLIENTS)),
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Restore the client's settings.")] = False,
+    guard: Annotated[
+        bool | None, typer.Option("--guard/--no-guard", help="Refuse the client's own destructive commands.")
+    ] = None,
     yes: opt.Yes = False,
     as_json: opt.Json = False,
 ) -> None:
@@ -30,11 +33,11 @@ def setup(
     """
     if not yes:
         with Context() as ctx:
-            plan = setup_client(ctx, client=client, remove=remove)
+            plan = setup_client(ctx, client=client, remove=remove, guard=guard)
         if plan["files"]:
             typer.echo(setup_client.text(plan, limit=2**31), err=as_json)
             opt.confirm("Make this change?", yes)
-    result = output.run(setup_client, as_json)(client=client, remove=remove, apply=True)
+    result = output.run(setup_client, as_json)(client=client, remove=remove, guard=guard, apply=True)
     raise typer.Exit(int(any(item["error"] for item in result["items"])))
 
 

@@ -21,12 +21,12 @@ PAYLOAD_LIMIT = 64 * 2**20
 
 def main() -> None:
     with _logged("hook"):
-        if output := respond(sys.stdin.buffer.read(PAYLOAD_LIMIT)):
+        if output := respond(sys.stdin.buffer.read(PAYLOAD_LIMIT), guarding="--guard" in sys.argv[2:]):
             sys.stdout.write(output + "\n")
             sys.stdout.flush()
 
 
-def respond(raw: bytes) -> str:
+def respond(raw: bytes, *, guarding: bool = False) -> str:
     from nexus_core.adapters.clients import payloads
     from nexus_core.errors import Invalid
 
@@ -37,11 +37,15 @@ def respond(raw: bytes) -> str:
     if not isinstance(payload, dict):
         raise Invalid("The payload is not a JSON object.", "`nexus hook` is for clients to run; see `nexus setup`.")
     report = payloads.read(payload, os.environ)
-    if not report.observations or _is_spare_copy(report):
+    if not guarding and (not report.observations or _is_spare_copy(report)):
         return ""
     from nexus_core.runtime.context import Context
 
     with Context(actor=f"{report.client}:{report.session}", cwd=report.cwd or None, timeout=TIMEOUT) as ctx:
+        if guarding:
+            from nexus_tui.hooks import guard
+
+            return guard.respond(ctx, report, payload, _logged)
         context = _start(ctx, report) if report.observations[0].what == "started" else _go_on(ctx, report)
     return json.dumps(payloads.answer(report, context)) if context else ""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from nexus_core.adapters.clients import claude, codex
 from nexus_core.adapters.clients.observations import Json, Observation, object_at, objects_at, text_at
 
-_VSCODE_EDIT_TOOLS = ("create_file", "replace_string_in_file", "insert_edit_into_file", "multi_replace_string_in_file")
+VSCODE_EDIT_TOOLS = ("create_file", "replace_string_in_file", "insert_edit_into_file", "multi_replace_string_in_file")
 
 
 def observe_cursor(event: str, payload: Json) -> Iterator[Observation]:
@@ -61,7 +61,7 @@ def observe_vscode(event: str, payload: Json) -> Iterator[Observation]:
         yield Observation("opened", text_at(arguments, "filePath"))
     elif tool == "apply_patch":
         yield from (Observation("edited", path) for path in codex.patched_files(text_at(arguments, "input")))
-    elif tool in _VSCODE_EDIT_TOOLS:
+    elif tool in VSCODE_EDIT_TOOLS:
         edits = objects_at(arguments, "replacements") or [arguments]
         yield from (Observation("edited", text_at(edit, "filePath")) for edit in edits)
     elif tool == "editFiles" and isinstance(files := arguments.get("files"), list):

@@ -1,0 +1,35 @@
+"""The guardrails as a client's hook applies them: nobody is there to correct an error, so none is raised."""
+
+from nexus_core.adapters.clients.intentions import Intention
+from nexus_core.errors import Invalid
+from nexus_core.runtime.context import Context
+from nexus_core.store.fields import Text
+from nexus_core.text import clip
+from nexus_core.workspace.guardrails import verdict
+from nexus_core.workspace.guardrails.harm import Harm
+from nexus_core.workspace.guardrails.rule_files import Rules
+
+
+def judge(ctx: Context, intention: Intention) -> tuple[bool, str]:
+    """Whether it may go ahead, and what to tell the agent. A command that cannot be read to its end may not."""
+    rules = Rules(ctx)
+    found = verdict.Verdict(ctx, rules)
+    try:
+        found.command(Text().clean("The command", intention.command), windows=intention.powershell)
+    except Invalid as error:
+        found.harms.append(Harm(str(error)))
+    found.files(intention.files)
+    result = found.result()
+    lines = verdict.lines(result)
+    for fault in rules.faults:
+        from nexus_core.runtime import failures
+
+        lines.append(f"Tell the user that some rules were skipped. {failures.record('hook guard', fault)}")
+    heading = "Nexus guardrails:" if result["passed"] else "Nexus guardrails refused this:"
+    return result["passed"], clip("\n".join([heading, *lines]), 4_000) if lines else ""
+
+
+def log_refusal(ctx: Context, reason: str) -> None:
+    from nexus_core.work.log import log_activity
+
+    log_activity(ctx, message=" ".join(reason.splitlines()[:2]), type="guard")
