@@ -8,7 +8,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pytest_textual_snapshot import SVGImageExtension
 
+from nexus_core.runtime import catalog, schema
 from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import OPERATIONS, operation
 from tests.models import Models
 from tests.support import make_repo
 
@@ -85,6 +87,23 @@ class Clock:
 
     def advance(self, **amount):
         self.now += timedelta(**amount)
+
+
+@pytest.fixture
+def declare(monkeypatch):
+    """Add a function to the catalog for one test: `@declare("network")`."""
+
+    def decorator(*effects, **options):
+        def add(function):
+            name = function.__name__
+            monkeypatch.setitem(OPERATIONS, name, None)
+            declared = operation(name, *effects, **{"toolset": "admin", "atomic": False} | options)(function)
+            monkeypatch.setitem(catalog.entries(), name, schema.describe(declared))
+            return declared
+
+        return add
+
+    return decorator
 
 
 @pytest.fixture

@@ -1,10 +1,15 @@
 """Drafting a skill from what was recorded about a finished task. No model is called, so nothing is made up."""
 
-from nexus_core.errors import Conflict, Invalid
+import json
+
+from nexus_core.errors import Conflict, Invalid, StoreError
 from nexus_core.knowledge import skill_file, skills
+from nexus_core.runtime import catalog, toolsets
 from nexus_core.runtime.context import Context
+from nexus_core.runtime.middleware import history
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.kinds import DECISION, SESSION, TASK, Record
+from nexus_core.store import calls
+from nexus_core.store.kinds import DECISION, PROJECT, SESSION, TASK, Record
 from nexus_core.store.kinds.state import CHECKPOINT
 from nexus_core.store.library import NAME_LIMIT, slug
 from nexus_core.text import clip, one_line
@@ -26,11 +31,15 @@ def crystalize(ctx: Context, *, task_id: int, name: str = "", description: str =
     task = ctx.records.get(TASK, task_id, "task_id")
     if task["status"] != "done":
         raise Conflict(f"task_id: {task['ref']} is not done.", "Complete it first.")
-    steps = _steps(ctx, task)
-    if not steps:
+    made = _calls(ctx, task)
+    actions = [history.line(call, 300) for call in made if toolsets.is_guarded(catalog.entry(call["tool"])["effects"])]
+    background = _background(ctx, task, made)
+    if steps := _steps(ctx, task):
+        background["Calls that worked, in order"] = actions
+    elif not (steps := list(dict.fromkeys(actions))[:_MOST_STEPS]):
         raise Invalid(f"task_id: {task['ref']} has no notes or checkpoints.", "Add notes that say what was done.")
     sections = [f"# {one_line(task['title'])}", clip(task["description"], 4_000), "## Steps", skills.numbered(steps)]
-    for heading, items in _background(ctx, task).items():
+    for heading, items in background.items():
         if distinct := list(dict.fromkeys(items))[:_MOST_ITEMS]:
             sections += [f"## {heading}", "\n".join(f"- {one_line(item, 400)}" for item in distinct)]
     draft: Record = {
@@ -56,14 +65,34 @@ def _steps(ctx: Context, task: Record) -> list[str]:
     return steps
 
 
-def _background(ctx: Context, task: Record) -> dict[str, list[str]]:
-    """Sessions and calls are not tied to tasks, so these come from whoever changed the task after it was started."""
-    params = task | {
-        "start": task["started_at"] or task["created_at"],
-        "end": task["completed_at"] or task["updated_at"],
-    }
+def _span(task: Record) -> Record:
+    """Sessions and calls are not tied to tasks, so they come from whoever changed the task after it was started."""
+    return task | {"start": task["started_at"] or task["created_at"], "end": task["completed_at"] or task["updated_at"]}
+
+
+def _calls(ctx: Context, task: Record) -> list[Record]:
+    """The workers' successful calls in the task's repository, as far as the call history still has them."""
+    params = _span(task)
+    params["actors"] = json.dumps(list(set(ctx.db.column(_WORKERS, params))))
+    params["root"] = ctx.records.get(PROJECT, task["project_id"], "project")["root"] or ctx.place.root
+    try:
+        found = calls.rows(
+            ctx.home,
+            "SELECT tool, arguments FROM calls WHERE actor IN (SELECT value FROM json_each(:actors))"
+            " AND at BETWEEN :start AND :end AND folder = :root AND outcome = 'ok' ORDER BY id",
+            params,
+        )
+    except StoreError as error:
+        ctx.warnings.append(error.message)
+        return []
+    known = (call for call in found if call["tool"] in catalog.entries())
+    return [call | {"arguments": json.loads(call["arguments"])} for call in known]
+
+
+def _background(ctx: Context, task: Record, made: list[Record]) -> dict[str, list[str]]:
+    params = _span(task)
     sessions = ctx.records.select(SESSION, f"r.agent != '' AND r.agent IN ({_WORKERS})", params, limit=_MOST_ITEMS)
-    calls = ctx.db.column(
+    changes = ctx.db.column(
         "SELECT operation FROM events WHERE project_id = :project_id AND at BETWEEN :start AND :end AND undoable"
         f" AND NOT undone AND actor IN ({_WORKERS}) GROUP BY operation ORDER BY min(id)",
         params,
@@ -73,5 +102,5 @@ def _background(ctx: Context, task: Record) -> dict[str, list[str]]:
         "Decisions to keep to": [": ".join(filter(None, (each["decision"], each["rationale"]))) for each in decisions],
         "Files that its sessions touched": [file for session in sessions for file in session["files_touched"]],
         "Commands that failed in its sessions": [line for session in sessions for line in session["failed_commands"]],
-        "Nexus tools used": calls,
+        "Nexus tools used": [*(call["tool"] for call in made), *changes],
     }

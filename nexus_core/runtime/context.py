@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +30,7 @@ class Context:
         ceiling: The policy of whoever queued this work, which this process's own settings cannot exceed.
         timeout: Seconds from now after which the work is to end.
         cancelled: Whether the caller has given up. Any thread may ask.
+        foreground: The person is waiting at a terminal and can press Ctrl+C, so no default time limit applies.
         db: An open connection to reuse.
     """
 
@@ -45,6 +47,7 @@ class Context:
         ceiling: dict[str, Any] | None = None,
         timeout: float | None = None,
         cancelled: Callable[[], bool] = bool,
+        foreground: bool = False,
         db: Database | None = None,
     ) -> None:
         self.actor = actor
@@ -56,11 +59,13 @@ class Context:
         self.readonly = readonly
         self.ceiling = ceiling
         self.cancelled = cancelled
+        self.foreground = foreground
         self.deadline = None if timeout is None else time.monotonic() + timeout
         self.settings = settings.Settings(self.home)
         self.warnings: list[str] = []
         """What an operation wants its caller to know, though it succeeds. The result carries it as `warning`."""
         self._db = db
+        self._limit: ExitStack | None = None
 
     def derive(
         self,
@@ -89,6 +94,7 @@ class Context:
             readonly=self.readonly,
             ceiling=self.ceiling,
             cancelled=(lambda: self.cancelled() or cancelled()) if cancelled else self.cancelled,
+            foreground=self.foreground and actor in (None, self.actor),
             db=None if own_connection else self.db,
         )
         derived.deadline = self.deadline if timeout is None else time.monotonic() + self.time_left(timeout)
@@ -97,8 +103,28 @@ class Context:
     @property
     def db(self) -> Database:
         if self._db is None:
-            self._db = Database(self.home, wait=self.time_left(DEFAULT_WAIT) / 2 if self.deadline else DEFAULT_WAIT)
+            self._db = Database(self.home, wait=self.time_left(2 * DEFAULT_WAIT) / 2)
+            self._watch_store()
         return self._db
+
+    @contextmanager
+    def limited(self, seconds: float | None) -> Iterator[None]:
+        """Bring the deadline forward for one call, and hold the store's statements to it too."""
+        before, was_open = (self.deadline, self._limit), bool(self._db)
+        if seconds is not None:
+            self.deadline = time.monotonic() + self.time_left(seconds)
+        try:
+            with ExitStack() as self._limit:
+                self._watch_store()
+                yield
+        finally:
+            self.deadline, self._limit = before
+            if not was_open:
+                self._watch_store()
+
+    def _watch_store(self) -> None:
+        if self._db and self._limit:
+            self._limit.enter_context(self._db.watched(self.check, self.time_left(DEFAULT_WAIT)))
 
     @cached_property
     def records(self) -> Records:

@@ -42,17 +42,23 @@ def _found_text(result: Result) -> str:
     return "\n".join(lines) or "No tool matches. Try other words."
 
 
-def _entry(ctx: Context, found: catalog.Entry) -> catalog.Entry:
+def may_run(ctx: Context, name: str) -> bool:
+    found = catalog.entries().get(name)
+    if found is None or (ctx.tools is not None and name not in ctx.tools):
+        return False
     reachable = ctx.toolsets is None or not toolsets.is_guarded(found["effects"])
-    enabled = reachable or toolsets.is_listed(ctx.toolsets or (), found["name"], found["toolset"])
-    return catalog.public(found) | {"enabled": enabled}
+    return reachable or toolsets.is_listed(ctx.toolsets or (), name, found["toolset"])
+
+
+def _entry(ctx: Context, found: catalog.Entry) -> catalog.Entry:
+    return catalog.public(found) | {"enabled": may_run(ctx, found["name"])}
 
 
 @operation("tool_search", "read", toolset="spine", text=_found_text, atomic=False)
 def tool_search(ctx: Context, *, query: str, limit: int = 8, offset: int = 0) -> Result:
     """Find more tools by purpose: notes, undo, files, git, web, agents, jobs."""
     check_window(limit, offset)
-    entries = list(catalog.entries().values())
+    entries = [found for name, found in catalog.entries().items() if ctx.tools is None or name in ctx.tools]
     wanted = [
         next((group.split() for group in _SAME_MEANING if word in group.split()), [word])
         for word in re.findall(r"[^\W_]+", query.lower()[:1000])
@@ -88,13 +94,13 @@ def _called_text(result: Result) -> str:
 @operation("tool_call", "write", toolset="spine", text=_called_text, atomic=False)
 def tool_call(ctx: Context, *, name: str, arguments: dict[str, Any] | None = None) -> Result:
     """Run a tool that tool_search found."""
-    from nexus_core.runtime import dispatch
-
     found = catalog.entry(name)
     if name == "tool_call":
         raise Forbidden("name cannot be tool_call.", "Name the tool itself.")
     # The client must see a guarded tool's own name, or the user's approval of this one would cover them all.
     if ctx.toolsets is not None and toolsets.is_guarded(found["effects"]):
         toolsets.require(ctx.toolsets, name, found["toolset"], found["effects"])
-        raise Forbidden(f"{name} needs the client's approval.", "Call it directly, by its own name.")
-    return dispatch.call(ctx, name, arguments) | {"tool": name}
+        if not toolsets.is_listed(["core"], name, ""):
+            raise Forbidden(f"{name} needs the client's approval.", "Call it directly, by its own name.")
+    # The dispatcher makes the call, so that it gets its own time limit and its own line in the history.
+    return {"tool": name, "arguments": arguments}

@@ -1,38 +1,94 @@
-"""Where JSON enters: an operation's name and untrusted arguments become a typed call."""
+"""Where JSON enters: a name and untrusted arguments become a call, with a time limit, a breaker and a record."""
 
 import json
-from collections.abc import Mapping
+import time
 from contextlib import suppress
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
-
-from nexus_core.errors import Forbidden, Invalid
-from nexus_core.runtime import catalog, schema
+from nexus_core.errors import Cancelled, Forbidden, Invalid, NexusError, StoreError
+from nexus_core.runtime import catalog, failures, progress
+from nexus_core.runtime.arguments import validate
 from nexus_core.runtime.context import Context
-from nexus_core.runtime.operation import Operation, Result
-from nexus_core.store.fields import shown
-from nexus_core.store.kinds import KINDS
+from nexus_core.runtime.middleware import breaker, history, monitor
+from nexus_core.runtime.operation import TEXT_LIMIT, Result
+from nexus_core.text import clip
 
-# Ids are unique across projects, so an operation on one record has no use for `project`.
-# Gemini CLI adds `wait_for_previous` to every call.
-_ALWAYS_ACCEPTED = ("project", "wait_for_previous")
-_NUMBERS_ARE_TEXT = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
-_EXPECTED = {
-    "string": "a string",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
-    "object": "a JSON object",
-}
+TIMEOUT_MS, LONG_TIMEOUT_MS = 120_000, 1_200_000
+
+
+class Answer(NamedTuple):
+    result: Result
+    text: str
+    """The result as agents are shown it."""
+    loop: str
+    """A warning, if the caller keeps asking this and getting the same."""
 
 
 def call(ctx: Context, name: str, arguments: Any) -> Result:
+    result, _, loop = answer(ctx, name, arguments)
+    return result | {"warning": f"{result.get('warning', '')} {loop}".strip()} if loop else result
+
+
+def answer(ctx: Context, name: str, arguments: Any) -> Answer:
+    began, passed_on = time.perf_counter(), {}
+    _ = ctx.place  # Found now, or it would keep this call's deadline for the caller's later ones.
+    try:
+        if name == "tool_call":
+            target = _run(ctx, name, arguments)
+            name, arguments = target["tool"], target["arguments"]
+            passed_on = {"tool": name}
+        result = _run(ctx, name, arguments)
+    except BaseException as error:
+        code = error.code if isinstance(error, NexusError) else "failed"
+        code = code if isinstance(error, Exception) else Cancelled.code
+        if (loop := _record(ctx, name, arguments, began, code, str(error))) and isinstance(error, NexusError):
+            error.next_step += f" {loop}"
+            error.args = (f"{error} {loop}",)
+        raise
+    text = _text(name, result)
+    loop = _record(ctx, name, arguments, began, "ok", text, result.get("saved_tokens"))
+    return Answer(result | passed_on, text, loop)
+
+
+def time_limit(ctx: Context, name: str) -> float | None:
+    """The seconds that one call of a tool may take."""
+    if ctx.foreground and ctx.settings.value("tool_timeout_ms") is None:
+        return None
+    limit = ctx.settings.number("tool_timeout_ms", TIMEOUT_MS, 1, 86_400_000)
+    return (max(limit, LONG_TIMEOUT_MS) if catalog.entry(name).get("long") else limit) / 1000
+
+
+def _run(ctx: Context, name: str, arguments: Any) -> Result:
     operation = catalog.load(name)
     if ctx.tools is not None and name not in ctx.tools:
         raise Forbidden(f"{name} is not among the tools that this caller was granted.", "Only the user can grant it.")
-    return operation(ctx, **_validate(operation, _loosen({"type": "object"}, arguments or {})))
+    valid = validate(operation, arguments)
+    ctx.check()
+    monitor.count(ctx, name)
+    with breaker.guarding(ctx, operation, valid), ctx.limited(time_limit(ctx, name)), progress.checking(ctx.check):
+        return operation(ctx, **valid)
+
+
+def _text(name: str, result: Result) -> str:
+    """The work is done, so a fault in showing it must not pass for a failure, which the caller would repeat."""
+    try:
+        return catalog.load(name).text(result)
+    except Exception as error:  # noqa: BLE001
+        failures.record(f"showing {name}", error)
+        return clip(json.dumps(result, default=str), TEXT_LIMIT)
+
+
+def _record(ctx: Context, name: str, arguments: Any, began: float, outcome: str, text: str, saved: Any = 0) -> str:
+    """The work is over by now, so nothing that goes wrong here may reach the caller."""
+    ms = (time.perf_counter() - began) * 1000
+    try:
+        monitor.log(ctx, f"{name} {outcome} {ms:.0f} ms", "INFO" if outcome == "ok" else "ERROR")
+        if history.is_on(ctx):
+            with suppress(StoreError):
+                return history.add(ctx, name, arguments, outcome=outcome, text=text, ms=ms, saved=int(saved or 0))
+    except Exception as error:  # noqa: BLE001
+        failures.record("call history", error)
+    return ""
 
 
 def parse(text: str | bytes, name: str) -> Any:
@@ -40,76 +96,3 @@ def parse(text: str | bytes, name: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise Invalid(f"{name} is not valid JSON: {error}.", 'Pass an object such as {"title": "Fix it"}.') from None
-
-
-def _validate(operation: Operation[...], arguments: Any) -> dict[str, Any]:
-    if not isinstance(arguments, Mapping):
-        raise Invalid(f"The arguments must be an object, not {shown(arguments)}.", "Pass them by name.")
-    input_schema = catalog.entry(operation.name)["input_schema"]
-    properties = input_schema["properties"]
-    takes = f"It takes: {', '.join(properties) or 'no arguments'}."
-    for name in arguments:
-        if name not in properties and name not in _ALWAYS_ACCEPTED:
-            raise Invalid(f"{operation.name} has no argument {shown(name)}.", takes)
-    valid = {}
-    for name, (keyword, adapter) in _adapters(operation).items():
-        value = _loosen(properties[name], arguments.get(name), _kind_of_id(operation.name, name))
-        if value is None and name in input_schema.get("required", ()):
-            raise Invalid(f"{operation.name} needs {name}.", takes)
-        if value is not None:
-            try:
-                valid[keyword] = adapter.validate_python(value)
-            except ValidationError:
-                raise Invalid(f"{name} cannot be {shown(value)}.", _advice(properties[name])) from None
-    return valid
-
-
-@cache
-def _adapters(operation: Operation[...]) -> dict[str, tuple[str, TypeAdapter[Any]]]:
-    return {
-        name: (parameter.name, TypeAdapter(parameter.annotation, config=_NUMBERS_ARE_TEXT))
-        for name, parameter in schema.parameters(operation).items()
-    }
-
-
-def _loosen(expected: Mapping[str, Any], value: Any, of: str = "") -> Any:
-    """Undo what models and clients do to values that are not text. Text itself is never decoded."""
-    kind = expected["type"]
-    if value is None or (kind == "string" and "enum" not in expected):
-        return value
-    if isinstance(value, str):
-        value = value.strip()
-        if value in ("", "null"):
-            return None
-        if "enum" in expected:
-            return value.lower().replace("-", "_").replace(" ", "_")
-        if kind == "integer":
-            return value.removeprefix(f"{of}:").removeprefix("#")
-        if kind in ("array", "object") and value[0] in "[{":
-            with suppress(ValueError, RecursionError):
-                value = json.loads(value)
-        elif kind == "array":
-            value = [item.strip() for item in value.split(",") if item.strip()]
-    if kind == "array" and isinstance(value, list | int):
-        items = value if isinstance(value, list) else [value]
-        return [_loosen(expected["items"], item, of) for item in items]
-    # pydantic would take true for 1, and then change record 1.
-    return str(value) if isinstance(value, bool) and kind in ("integer", "number") else value
-
-
-def _kind_of_id(operation: str, argument: str) -> str:
-    """Results show records as `task:12`, so that is a fair way to give an id, as long as the kind is the right one."""
-    return next((kind for name in (argument, operation) for kind in KINDS if kind in name), "")
-
-
-def _advice(expected: Mapping[str, Any]) -> str:
-    return f"Use {_expected(expected)}. {expected.get('description', '')}".strip()
-
-
-def _expected(expected: Mapping[str, Any]) -> str:
-    if "enum" in expected:
-        return f"one of: {', '.join(expected['enum'])}"
-    if expected["type"] == "array":
-        return f"a list in which each item is {_expected(expected['items'])}"
-    keys = f" with {', '.join(expected['properties'])}" if "properties" in expected else ""
-    return _EXPECTED[expected["type"]] + keys

@@ -17,17 +17,22 @@ def log_path() -> str:
     return os.path.join(settings.home(), "errors.log")
 
 
+def append(path: str, text: str, limit: int) -> None:
+    """Add to a log, which moves to `NAME.1` when it is full. It is never held open, so processes can share it."""
+    with suppress(OSError):
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        if os.path.exists(path) and os.path.getsize(path) > limit:
+            os.replace(path, path + ".1")
+    with suppress(OSError), open(path, "a", encoding="utf-8", errors="replace") as log:
+        log.write(text)
+
+
 def record(where: str, error: BaseException) -> NexusError:
     """Log an error, and return it in the form that callers are shown. This itself never fails."""
     path = log_path()
     summary = one_line(mask(f"{type(error).__name__}: {error}"), 600)
     stack = "" if isinstance(error, NexusError) else mask("".join(traceback.format_tb(error.__traceback__)))
-    with suppress(OSError):
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        if os.path.exists(path) and os.path.getsize(path) > LOG_LIMIT:
-            os.replace(path, path + ".1")
-        with open(path, "a", encoding="utf-8", errors="replace") as log:
-            log.write(f"{clock.stamp(clock.system_clock())} {one_line(where)}: {summary}\n{stack}")
+    append(path, f"{clock.stamp(clock.system_clock())} {one_line(where)}: {summary}\n{stack}", LOG_LIMIT)
     if isinstance(error, NexusError):
         return error
     return NexusError(f"Nexus hit a fault of its own ({summary}).", f"Please report it, with {path}.")

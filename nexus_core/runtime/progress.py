@@ -23,6 +23,20 @@ def watching(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+@contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Make each report of progress a point at which the work can end."""
+    outer = _listener.get()
+
+    def listener(stage: str, done: int, total: int) -> None:
+        check()
+        if outer:
+            outer(stage, done, total)
+
+    with watching(listener):
+        yield
+
+
 def tell(stage: str, done: int, total: int) -> None:
     if listener := _listener.get():
         listener(stage, done, total)

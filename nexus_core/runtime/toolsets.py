@@ -3,6 +3,8 @@
 from collections.abc import Collection
 
 from nexus_core.errors import Forbidden
+from nexus_core.runtime.settings import Settings
+from nexus_core.store.fields import Choice
 
 VIEWS = {
     "core": """nexus_brief nexus_search nexus_get nexus_create_task nexus_update_task nexus_complete_task
@@ -18,8 +20,16 @@ VIEWS = {
         nexus_bridge_session nexus_fleet_overview nexus_calendar_runway""",
     "prime": """nexus_store_memory nexus_recall_memory nexus_memory_stats nexus_optimize_tokens nexus_mindkit_check
         nexus_ghost_pass nexus_spawn_workers nexus_audit_evolution""",
+    "reasoning": "reason_tot reason_react reason_plan reason_reflect reason_reflect_single",
 }
 """Toolsets that pick operations from several others."""
+
+
+def chosen(settings: Settings, names: Collection[str] | None = None) -> frozenset[str]:
+    """The toolsets that the user enabled for agents: these, or else those in the settings."""
+    enabled = frozenset(names or settings.words("toolsets", "core"))
+    reasoning = Choice("native", "simulated").clean("The setting reasoning", settings.value("reasoning", "native"))
+    return enabled | {"reasoning"} if reasoning == "simulated" and "core" in enabled else enabled
 
 
 def is_listed(enabled: Collection[str], name: str, toolset: str) -> bool:

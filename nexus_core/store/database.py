@@ -3,17 +3,38 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from nexus_core.errors import Busy, NexusError, StoreError
+from nexus_core.errors import Busy, Cancelled, NexusError, StoreError
 from nexus_core.store import migrate
 
 Params = Mapping[str, Any]
 
 DEFAULT_WAIT = 30.0
 _RESTORE = "Nexus left it untouched. Run `nexus restore` to bring back a backup, or move the file aside to start anew."
+
+
+_STEPS = 200_000
+"""How many of SQLite's instructions, some milliseconds' worth, pass between two looks at the time."""
+
+
+class _Watch:
+    """SQLite's progress handler. It spares short statements, with which work that has been stopped tidies up."""
+
+    def __init__(self) -> None:
+        self.check: Callable[[], None] | None = None
+        self.looks = 0
+
+    def __call__(self) -> bool:
+        self.looks += 1
+        try:
+            if self.check and self.looks > 1:
+                self.check()
+        except NexusError:
+            return True
+        return False
 
 
 class Database:
@@ -23,6 +44,7 @@ class Database:
         self.home = home
         self.path = os.path.join(home, "nexus.db")
         self._wait = wait
+        self._watch = _Watch()
         try:
             self._open()
         except (OSError, sqlite3.Error) as error:
@@ -65,6 +87,10 @@ class Database:
                 time.sleep(0.02)
 
     def _explain(self, error: Exception) -> NexusError:
+        if getattr(error, "sqlite_errorname", "") == "SQLITE_INTERRUPT":
+            if self._watch.check:
+                self._watch.check()
+            return Cancelled("Cancelled.", "What had finished before is kept.")  # Ctrl+C, inside the handler.
         if _is_busy(error):
             return Busy("Another process is holding the store.", "Nothing was changed. Try again in a moment.")
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
@@ -76,6 +102,7 @@ class Database:
 
     def rows(self, sql: str, params: Params | None = None) -> list[sqlite3.Row]:
         """Run any statement, with `:named` parameters, and return the rows that it gives."""
+        self._watch.looks = 0
         try:
             return self.connection.execute(sql, params or {}).fetchall()
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
@@ -85,6 +112,7 @@ class Database:
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         """Run one statement, with `?` parameters, for each row."""
+        self._watch.looks = 0
         try:
             self.connection.executemany(sql, rows)
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
@@ -118,6 +146,26 @@ class Database:
                 for statement in ("ROLLBACK TO nested", "RELEASE nested") if nested else ("ROLLBACK",):
                     self.rows(statement)
             raise
+
+    @contextmanager
+    def watched(self, check: Callable[[], None], seconds: float) -> Iterator[None]:
+        """End a long statement with what `check` raises, and wait for a lock no longer than `seconds`."""
+        outer, self._watch.check = self._watch.check, check
+        self.connection.set_progress_handler(self._watch, _STEPS)
+        wait = self._wait
+        self._wait_for(min(wait, seconds))
+        try:
+            yield
+        finally:
+            self._watch.check = outer
+            with suppress(sqlite3.ProgrammingError):  # Restoring a backup closes the connection.
+                self._wait_for(wait)
+                self.connection.set_progress_handler(self._watch if outer else None, _STEPS)
+
+    def _wait_for(self, seconds: float) -> None:
+        if seconds != self._wait:
+            self._wait = seconds
+            self.connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
 
     def revision(self) -> tuple[int, int]:
         """A value that differs after any write, by this connection or another."""

@@ -1,9 +1,9 @@
 """Deleting any record, and purging one for good."""
 
-from nexus_core.errors import Invalid
+from nexus_core.errors import Invalid, StoreError
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store import events
+from nexus_core.store import calls, events
 from nexus_core.store.kinds import KINDS, PROJECT, Kind, Record, parse_ref
 from nexus_core.text import count
 
@@ -49,6 +49,11 @@ def purge(ctx: Context, *, ref: str, confirm: bool = False) -> Result:
         ctx.db.rows("INSERT INTO text_index (text_index) VALUES ('optimize')")
     ctx.db.rows("VACUUM")
     ctx.db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    # Any call may have quoted the record: the one that made it, or a search for it.
+    try:
+        calls.blank(ctx.home)
+    except StoreError as error:
+        ctx.warnings.append(f"The call history may still quote it. {error.message} Delete that file.")
     return {
         "ref": ref,
         "purged": sorted(gone),

@@ -59,7 +59,7 @@ def mcp(
     """
     from nexus_tui.mcp_server.stdio import serve
 
-    serve(opt.split(toolsets) or Context().settings.words("toolsets", "core"))
+    serve(opt.split(toolsets))
 
 
 @command("Scripts")

@@ -22,7 +22,7 @@ def run(operation: Operation[P], as_json: bool, *, empty: str = "") -> Callable[
     """`run(create_task, as_json)(title=...)`. `empty` is what to say if the result is a list with nothing in it."""
 
     def call(*args: P.args, **kwargs: P.kwargs) -> Result:
-        with Context() as ctx, showing_progress():
+        with Context(foreground=True) as ctx, showing_progress():
             result = operation(ctx, *args, **kwargs)
         show(operation, result, as_json, empty=empty)
         return result
@@ -49,6 +49,38 @@ def showing_progress() -> Iterator[None]:
             yield
     finally:
         print(" " * drawn, end="\r" * bool(drawn), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def showing_output() -> Iterator[None]:
+    """A command's output or a model's answer on stderr, as it arrives.
+
+    The result repeats it, so on one screen it is held back until the work has proved slow.
+    """
+    import threading
+
+    lock, held, last = threading.Lock(), [], "\n"
+    waiting = sys.stdout.isatty() and sys.stderr.isatty()
+
+    def write(text: str, *, release: bool = False) -> None:
+        nonlocal waiting, last
+        with lock:
+            held.append(text)
+            waiting = waiting and not release
+            if not waiting and (text := printable("".join(held))):
+                held.clear()
+                last = text[-1]
+                print(text, end="", file=sys.stderr, flush=True)
+
+    timer = threading.Timer(0.5, write, [""], {"release": True})
+    timer.start()
+    try:
+        with progress.streaming(write):
+            yield
+    finally:
+        timer.cancel()
+        timer.join()
+        print(end="\n" * (last != "\n"), file=sys.stderr, flush=True)
 
 
 def show(operation: Operation[Any], result: Result, as_json: bool, *, empty: str = "") -> None:

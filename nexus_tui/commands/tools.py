@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nexus_core.errors import Invalid, NexusError
+from nexus_core.errors import Cancelled, Invalid, NexusError
 from nexus_core.runtime import catalog, failures
 from nexus_core.runtime.context import Context
 from nexus_core.text import one_line
@@ -33,7 +33,7 @@ def call(
 
     if batch == (tool is not None):
         raise typer.BadParameter("Give either TOOL or --batch.")
-    with Context() as ctx:
+    with Context(foreground=True) as ctx:
         if tool is None:
             for line in _lines():
                 print(json.dumps(_answer(ctx, line)), flush=True)
@@ -42,7 +42,12 @@ def call(
             arguments = dispatch.parse(args, "--args")
         except Invalid as error:
             output.fail(error, as_json=as_json, code=2)
-        output.show(catalog.load(tool), dispatch.call(ctx, tool, arguments), as_json)
+        try:
+            with output.showing_progress(), output.showing_output():
+                result = dispatch.call(ctx, tool, arguments)
+        except KeyboardInterrupt:
+            raise Cancelled("Cancelled.", "What had finished before is kept.") from None
+        output.show(catalog.load(tool), result, as_json)
 
 
 def _lines() -> Iterator[bytes]:
@@ -69,6 +74,24 @@ def _answer(ctx: Context, line: bytes) -> dict[str, Any]:
     except Exception as error:  # noqa: BLE001
         known = error if isinstance(error, NexusError) else failures.record("call --batch", error)
         return {"ok": False, "error": known.as_json()}
+
+
+@command("Records")
+def history(
+    tool: Annotated[str, typer.Argument(help="Only tools whose name contains this.")] = "",
+    agent: Annotated[str, typer.Option("--agent", "-a", help="Only this caller: claude, claude:wren, user.")] = "*",
+    failed: Annotated[bool, typer.Option("--failed", help="Only calls that failed.")] = False,
+    limit: opt.Limit = 30,
+    offset: opt.Offset = 0,
+    as_json: opt.Json = False,
+) -> None:
+    """Show the tool calls of agents and scripts, newest first.
+
+    Example: `nexus history cmd_execute --agent claude --failed`
+    """
+    from nexus_core.workspace.call_history import status_history
+
+    output.run(status_history, as_json)(tool=tool, actor=agent, failed=failed, limit=limit, offset=offset)
 
 
 @command("Scripts")
