@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from nexus_core.knowledge import local_names
 from nexus_core.knowledge.fingerprints import extension
@@ -33,6 +33,29 @@ _SUFFIXES = {
 LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _DEFINING = ("definition", "declaration", "_item", "_spec", "_specifier", "variable_declarator")
 _DEFINING_IN_FULL = ("method", "singleton_method", "class", "module", "assignment", "variable_assignment")
+
+
+class Span(NamedTuple):
+    """A definition's lines, counted from 0: its first, the last of its signature, and its last."""
+
+    name: str
+    start: int
+    signed: int
+    end: int
+
+
+def spans(text: str, path: str) -> list[Span]:
+    """Where each symbol is, in the order of the file."""
+    found = []
+    for name, node, code in _defined(text, path):
+        # `struct stat info;` only uses a type.
+        if node.kind().endswith("_specifier") and not node.field("body"):
+            continue
+        whole, inner = node.range(), code.range().start.line
+        # Python's body starts on the line after its signature, and a brace on the same one.
+        opens_below = node.kind().endswith("definition") and extension(path) in ("py", "pyi")
+        found.append(Span(name, whole.start.line, max(whole.start.line, inner - opens_below), whole.end.line))
+    return found
 
 
 def definitions(text: str, path: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ from nexus_core.work import arrivals, claims, projects, sessions
 from nexus_core.work.draft import KEPT, Draft
 
 _TURN_ENDS = ("paused", "crashed", "compacting", "ended")
+_CONTEXT_LOST = frozenset(("started", "compacting", "compacted"))
 _CAUGHT_UP_AT_ONCE = 5
 _ECHO_WITHIN = timedelta(seconds=5)
 
@@ -59,6 +60,9 @@ def record(ctx: Context, report: Report) -> Record:
         draft.apply(report.observations)
         draft.extend(from_git)
         session = ctx.records.update(session, **draft.fields | facts)
+        if not _CONTEXT_LOST.isdisjoint([*happened, *(observation.what for observation in earlier)]):
+            # Reading plans have to send these files again.
+            ctx.db.rows("DELETE FROM files_sent WHERE agent = :agent", session)
         if draft.news:
             event.describe(draft.news, session, type="agent")
         if session["status"] == "stopped":
