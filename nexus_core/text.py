@@ -42,6 +42,9 @@ def count(number: int, noun: str, plural: str = "") -> str:
 def who(author: str) -> str:
     """A short name for `client:session`. The end of a session id is its most distinctive part."""
     client, _, session = author.partition(":")
-    if len(session) > 12:
+    if client in ("agent", "nexus"):
+        # These have names, and no ids. What follows ` #` only tells one folder's usage from another's.
+        session = session.partition(" #")[0]
+    elif len(session) > 12:
         session = session[-4:]
     return one_line(f"{client}:{session}" if session else client, 60)

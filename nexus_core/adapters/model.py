@@ -25,7 +25,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from nexus_core.adapters.model_types import Endpoint, Message, ModelFailure, Request, Response, Trouble, is_loopback
 
-REPLY_LIMIT = 2_000_000
+REPLY_LIMIT = 500_000
 """Characters. It ends a server that ignores `max_tokens`."""
 
 _POLL = 0.05

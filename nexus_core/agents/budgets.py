@@ -85,7 +85,7 @@ def scope(
     allowed = dict(outer[-1].limits) if outer else limits(ctx, "call")
     for name, value in {"requests": requests, "tokens": tokens, "cost": cost}.items():
         if value is not None:
-            allowed[name] = min(allowed[name], checked(name, value, f"max_{name}"))
+            allowed[name] = min(allowed[name], checked(name, value, f"The budget of {name}"))
     opened = Scope(f"{outer[-1].path if outer else ''}{key.encode().hex() or os.urandom(8).hex()}/", allowed)
     token = _scopes.set((*outer, opened))
     try:

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 from nexus_core.adapters.model_types import Endpoint, Image, Message, ModelFailure, Request, Response
 from nexus_core.agents import budgets, history, metering, models
-from nexus_core.errors import Cancelled, NexusError, OverLimit, Unavailable
+from nexus_core.errors import Cancelled, Invalid, NexusError, OverLimit, Unavailable
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
-from nexus_core.store.fields import Number, shown
+from nexus_core.store.fields import Data, Number, shown
 from nexus_core.text import clip, count, ends, one_line
 
 MAX_STEPS = 15
@@ -140,6 +140,15 @@ def ask(
     return turn.reply
 
 
+def _storable(arguments: Any) -> Any:
+    """Arguments that no record could hold, such as very deep ones, count as malformed."""
+    try:
+        Data().clean("arguments", {"calls": [{"arguments": arguments}]})
+    except Invalid as error:
+        return error.message
+    return arguments
+
+
 class _Shape:
     def __init__(self, kind: Any) -> None:
         from pydantic import TypeAdapter
@@ -232,6 +241,7 @@ class _Turn:
                 "Raise max_tokens or the budget, or ask for less at once.",
             )
         if response.calls:
+            response.calls = [call | {"arguments": _storable(call["arguments"])} for call in response.calls]
             ids = [call["id"] for call in response.calls]
             message["calls"] = [
                 {

@@ -81,7 +81,7 @@ def record(db: Database, agent: str, cwd: str, model: str, at: int, usage: Mappi
     """Count a call that Nexus made itself. A session has one folder, so an agent has a session in each."""
     from nexus_core.adapters.clients.usage import Call
 
-    batch, session = _Batch(db), f"{agent} {_digest(cwd) % 2**32:08x}"
+    batch, session = _Batch(db), f"{agent} #{_digest(cwd) % 2**32:08x}"
     counts = (usage.get(name, 0) for name in COUNTS)
     batch.add(OWN, [Call(os.urandom(16).hex(), session, cwd, model, at, *counts)])  # type: ignore[arg-type]
     batch.save()

@@ -20,6 +20,8 @@ VIEWS = {
         nexus_bridge_session nexus_fleet_overview nexus_calendar_runway""",
     "prime": """nexus_store_memory nexus_recall_memory nexus_memory_stats nexus_optimize_tokens nexus_mindkit_check
         nexus_ghost_pass nexus_spawn_workers nexus_audit_evolution""",
+    "nero": """nero_spawn nero_ask nero_broadcast nero_status nero_memory_write nero_memory_read nero_memory_dump
+        nero_kill nero_reset nero_configure""",
     "reasoning": "reason_tot reason_react reason_plan reason_reflect reason_reflect_single",
 }
 """Toolsets that pick operations from several others."""

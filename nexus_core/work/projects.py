@@ -15,7 +15,7 @@ from nexus_core.store.fields import NAME_LIMIT, shown
 from nexus_core.store.kinds import HANDOVER, KINDS, PROJECT, Record
 
 ALL = "*"
-_ONE_PER_PROJECT = {"handover": "worktree", "memory": "key"}
+_ONE_PER_PROJECT = {"handover": "worktree", "memory": "key", "agent": "name"}
 """Where two projects that are merged both have one, both are kept, and the one that moves is labelled."""
 
 
