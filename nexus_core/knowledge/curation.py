@@ -18,7 +18,7 @@ from nexus_core.store.kinds.memory import MEMORY, MemoryType
 from nexus_core.store.records import given
 from nexus_core.store.terms import query_terms
 from nexus_core.text import count
-from nexus_core.work import projects
+from nexus_core.work import links, projects
 
 Queue = Literal["active", "pinned", "stale", "duplicate", "unreviewed", "superseded"]
 QUEUES: tuple[Queue, ...] = get_args(Queue)
@@ -162,6 +162,27 @@ def confirm_memory(ctx: Context, *, ids: list[int]) -> Result:
         items.append(ctx.records.update(memory, reviewed_at=ctx.records.now()) if ctx.is_person else memory)
     _announce(ctx, "Confirmed", items)
     return {"items": items, "total": len(items)}
+
+
+@operation("nexus_dismiss_duplicate", "write", toolset="memory")
+def dismiss_duplicate(ctx: Context, *, id: int, of: int | None = None) -> Result:
+    """Say that a memory in the duplicate queue differs from the one that it resembles. Both stay.
+
+    Args:
+        of: The other memory. Default: the one that the queue names.
+    """
+    memory = ctx.records.get(MEMORY, id)
+    if of is None:
+        of = in_queue(ctx, "duplicate", memory["project"])[1].get(id)
+    if of is None:
+        raise Invalid(f"{memory['ref']} is not in the duplicate queue.", "List it with `nexus memories duplicate`.")
+    if of == id:
+        raise Invalid("id and of are the same memory.", "Name the one that it resembles, or leave of out.")
+    other = ctx.records.get(MEMORY, of, "of")
+    links.connect(ctx, memory, duplicates.DIFFERS, other)
+    if ctx.records.event.edits:
+        ctx.records.event.announce(f"Kept both {other['ref']} and", memory)
+    return memory | {"differs_from": of}
 
 
 def _forgotten_text(result: Result) -> str:

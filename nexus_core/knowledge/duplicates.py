@@ -9,6 +9,8 @@ from nexus_core.store.terms import STOP_WORDS, index_terms
 
 NEWEST = 10_000
 """How many memories are compared."""
+DIFFERS = "differs_from"
+"""The link between two memories that only look alike."""
 _OVERLAP = 0.75
 _TEXT_LIMIT = 4_000
 _RIVALS = 50
@@ -19,7 +21,8 @@ _NEGATIONS = frozenset({"no", "not", "never", "t", "cannot", "without"})
 def find(ctx: Context, wanted: Filter) -> dict[int, int]:
     """The id of each duplicate, newest first, with the id of the one to keep: pinned, else fuller, else older.
 
-    Two memories are duplicates if they share three quarters of their words and all of their numbers and negations.
+    Two memories are duplicates if they share three quarters of their words and all of their numbers and negations,
+    unless a link says that they differ.
     """
     rows = ctx.db.rows(
         f"SELECT id, project_id, pinned = 'true', substr(content || ' ' || action || ' ' || outcome, 1, {_TEXT_LIMIT})"
@@ -31,6 +34,8 @@ def find(ctx: Context, wanted: Filter) -> dict[int, int]:
     }
     frequency = Counter(word for each in words.values() for word in each)
     kept: dict[tuple[int, frozenset[str], str], list[int]] = defaultdict(list)
+    links = """SELECT "from", "to" FROM links WHERE "from" GLOB 'memory:*' AND rel = :rel"""
+    differing = {frozenset(ends) for ends in ctx.db.rows(links, {"rel": DIFFERS})}
     found = {}
     for id, project_id, *_ in sorted(rows, key=lambda row: (-row[2], -len(words[row[0]]), row[0])):
         own = words[id]
@@ -39,7 +44,8 @@ def find(ctx: Context, wanted: Filter) -> dict[int, int]:
         rarest = sorted(own, key=lambda word: (frequency[word], word))[: len(own) - math.ceil(_OVERLAP * len(own)) + 1]
         shelves = [kept[project_id, exact, word] for word in rarest]
         rivals = sorted({other for shelf in shelves for other in shelf[-_RIVALS:]})
-        if twins := [other for other in rivals if len(own & words[other]) >= _OVERLAP * len(own | words[other])]:
+        alike = [other for other in rivals if len(own & words[other]) >= _OVERLAP * len(own | words[other])]
+        if twins := [other for other in alike if {f"memory:{id}", f"memory:{other}"} not in differing]:
             found[id] = twins[0]
         else:
             for shelf in shelves:

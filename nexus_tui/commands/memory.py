@@ -155,6 +155,21 @@ def confirm(
 
 
 @command("Memory")
+def keep_both(
+    id: Id,
+    of: Annotated[str | None, typer.Option("--of", help="The other memory. Default: the one in the queue.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Take a false duplicate off the queue.
+
+    Example: `nexus keep-both 7`
+    """
+    run(curation.dismiss_duplicate, as_json)(
+        id=opt.record_id("memory", id), of=None if of is None else opt.record_id("memory", of)
+    )
+
+
+@command("Memory")
 def forget(
     what: Annotated[list[str] | None, typer.Argument(help="Ids, or words that the memories all have.")] = None,
     tags: opt.Tags = None,
