@@ -1,7 +1,7 @@
 """Looking at, committing and fetching a project's repository. Each result names the git command that ran."""
 
 from nexus_core.adapters.repository import Repository
-from nexus_core.errors import Conflict, Invalid, NotFound
+from nexus_core.errors import Cancelled, Conflict, Invalid, NotFound, TimedOut
 from nexus_core.insight import repositories
 from nexus_core.masking import mask
 from nexus_core.runtime.context import Context
@@ -34,7 +34,7 @@ def project_diff(ctx: Context, *, project: str | None = None) -> Result:
     return entry | {"command": repository.commands[-1]} | files | changes
 
 
-@operation("nexus_project_commit", "write", "exec", toolset="admin", atomic=False)
+@operation("nexus_project_commit", "write", "exec", toolset="admin", atomic=False, long=True)
 def project_commit(ctx: Context, *, message: str, project: str | None = None, untracked: bool = False) -> Result:
     """Commit every change to a project's tracked files. Its git hooks run. nexus_undo does not take it back.
 
@@ -50,19 +50,25 @@ def project_commit(ctx: Context, *, message: str, project: str | None = None, un
     if not status["changed"] and not (untracked and status["untracked"]):
         hint = "Pass untracked to add the new files." if status["untracked"] else "Change something first."
         raise Invalid(f"{entry['project']} has no change to a tracked file.", hint)
+    before = _head(entry)
     repository.commands.clear()
-    if untracked:
-        repository.run("add", "--all", timeout=_SLOW)
-    output = repository.run("commit", "--all", f"--message={message}", timeout=_SLOW)
-    command = " && ".join(repository.commands)
-    commit = repository.run("rev-parse", "--short", "HEAD")
+    try:
+        if untracked:
+            repository.run("add", "--all", timeout=_SLOW)
+        output = repository.run("commit", "--all", f"--message={message}", timeout=_SLOW)
+    except (Cancelled, TimedOut) as error:
+        if _head(entry) == before:
+            staged = " New files may have been staged." * untracked
+            raise type(error)(error.message, f"Nothing was committed.{staged}") from None
+        output = "The commit was made, and then its hooks were stopped."
+    command, commit = " && ".join(repository.commands), _head(entry)
     receipt = f"Committed {commit} {one_line(message, 120)}"
     if status["untracked"] and not untracked:
         receipt += f" (left {count(len(status['untracked']), 'untracked file')})"
     return _logged(ctx, entry, receipt, command) | {"commit": commit, "output": mask(output)}
 
 
-@operation("nexus_project_fetch", "write", "network", toolset="admin", atomic=False)
+@operation("nexus_project_fetch", "write", "network", toolset="admin", atomic=False, long=True)
 def project_fetch(ctx: Context, *, project: str | None = None) -> Result:
     """Fetch a project's remotes, and say how far its branch is ahead and behind. No file or local branch changes."""
     entry, repository = _open(ctx, project)
@@ -82,7 +88,13 @@ def _open(ctx: Context, project: str | None) -> tuple[Result, Repository]:
     (entry,) = repositories.known(ctx, project)
     if not entry["root"]:
         raise NotFound(f"{entry['project']} has no folder yet.", "Record something from inside its repository.")
-    return {"project": entry["project"], "root": entry["root"]}, Repository(entry["root"])
+    return {"project": entry["project"], "root": entry["root"]}, Repository(entry["root"], ctx.check)
+
+
+def _head(entry: Result) -> str:
+    """It cannot be cancelled, since it tells what a cancelled commit has done."""
+    repository = Repository(entry["root"])
+    return repository.run("rev-parse", "--short", "HEAD") if repository.has_commits() else ""
 
 
 def _logged(ctx: Context, entry: Result, message: str, command: str) -> Result:

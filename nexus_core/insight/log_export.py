@@ -3,12 +3,13 @@
 import csv
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 from nexus_core.adapters import paths
 from nexus_core.errors import Conflict, Invalid
+from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import LINE_LIMIT, Text, shown
@@ -24,7 +25,7 @@ def _cells(event: Record) -> list[str]:
     return [" ".join(printable("" if event[name] is None else str(event[name])).split()) for name in COLUMNS]
 
 
-def _csv(file: TextIO, events: list[Record]) -> None:
+def _csv(file: TextIO, events: Iterable[Record]) -> None:
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
     file.write("\ufeff")
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
@@ -32,19 +33,22 @@ def _csv(file: TextIO, events: list[Record]) -> None:
     writer.writerows(["'" * cell.startswith(_FORMULA_STARTS) + cell for cell in _cells(event)] for event in events)
 
 
-def _json(file: TextIO, events: list[Record]) -> None:
-    items = [{name: event[name] for name in COLUMNS} for event in events]
-    json.dump({"items": items, "total": len(items)}, file, ensure_ascii=False, indent=2)
+def _json(file: TextIO, events: Iterable[Record]) -> None:
+    file.write('{"items": [')
+    total = 0
+    for total, event in enumerate(events, start=1):
+        file.write("," * (total > 1) + "\n  " + json.dumps({name: event[name] for name in COLUMNS}, ensure_ascii=False))
+    file.write(f'\n], "total": {total}}}\n')
 
 
-def _markdown(file: TextIO, events: list[Record]) -> None:
+def _markdown(file: TextIO, events: Iterable[Record]) -> None:
     file.write(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|\n")
     for event in events:
         cells = (re.sub(r"[\\|`*_\[\]<>&~$]", r"\\\g<0>", cell) for cell in _cells(event))
         file.write(f"| {' | '.join(cells)} |\n")
 
 
-_WRITERS: dict[str, Callable[[TextIO, list[Record]], None]] = {".csv": _csv, ".json": _json, ".md": _markdown}
+_WRITERS: dict[str, Callable[[TextIO, Iterable[Record]], None]] = {".csv": _csv, ".json": _json, ".md": _markdown}
 
 
 @operation("nexus_export_log", "read", "files", toolset="admin", atomic=False, saves=True)
@@ -67,9 +71,21 @@ def export_log(
     if target.suffix.lower() not in _WRITERS:
         raise Invalid(f"path cannot be {shown(path)}.", "End it in .csv, .json or .md.")
     events = log.list_events(ctx, project=project, type=type, text=text, since=since, until=until, limit=10**9)["items"]
+
+    def checked() -> Iterator[Record]:
+        for event in progress.track("Exporting", events):
+            ctx.check()
+            yield event
+
     try:
-        with target.open("x", encoding="utf-8", errors="replace", newline="") as file:
-            _WRITERS[target.suffix.lower()](file, events)
+        file = target.open("x", encoding="utf-8", errors="replace", newline="")
+        try:
+            with file:
+                _WRITERS[target.suffix.lower()](file, checked())
+        except BaseException:
+            # Half a log would pass for a whole one.
+            target.unlink(missing_ok=True)
+            raise
     except FileExistsError:
         raise Conflict(f"path: {target} already exists.", "Choose another name.") from None
     except (OSError, ValueError) as error:

@@ -7,7 +7,9 @@ from datetime import timedelta
 from typing import Literal
 
 from nexus_core import clock
-from nexus_core.errors import NexusError
+from nexus_core.adapters.interrupt import interrupting
+from nexus_core.errors import Cancelled, NexusError, TimedOut
+from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.setup import trials
@@ -32,15 +34,20 @@ def _doctor_text(result: Result) -> str:
     return "\n".join(lines)
 
 
-@operation("nexus_doctor", "read", "files", "exec", toolset="admin", text=_doctor_text, atomic=False)
+@operation("nexus_doctor", "read", "files", "exec", toolset="admin", text=_doctor_text, atomic=False, long=True)
 def doctor(ctx: Context) -> Result:
     """Check the store, the error log and each installed client, running its hook and server. Says how to fix faults."""
+    progress.tell("Checking the store", 0, 0)
     items = [_store(ctx), _settings(ctx), _git(), _error_log(ctx)]
     installed = [name for name, profile in PROFILES.items() if profile.is_installed()]
     tried: dict[str, str] = {}
-    for client in installed:
+    for done, client in enumerate(installed):
+        ctx.check()
+        progress.tell(f"Checking {client}", done, len(installed))
         try:
             items += _client(ctx, client, tried)
+        except (Cancelled, TimedOut):
+            raise
         except NexusError as error:
             items.append(_check(client, "failed", error.message, "Correct the file, then run `nexus doctor` again."))
     if not installed:
@@ -50,10 +57,13 @@ def doctor(ctx: Context) -> Result:
 
 def _store(ctx: Context) -> Result:
     try:
-        faults = [line for line in ctx.db.column("PRAGMA integrity_check(3)") if line != "ok"]
-        faults += [f"a row of {row[0]} points at nothing" for row in ctx.db.rows("PRAGMA foreign_key_check")[:3]]
+        with interrupting(ctx.check, ctx.db.connection.interrupt):
+            faults = [line for line in ctx.db.column("PRAGMA integrity_check(3)") if line != "ok"]
+            faults += [f"a row of {row[0]} points at nothing" for row in ctx.db.rows("PRAGMA foreign_key_check")[:3]]
         with ctx.db.transaction():
             size = os.path.getsize(ctx.db.path)
+    except (Cancelled, TimedOut):
+        raise
     except NexusError as error:
         return _check("store", "failed", error.message, error.next_step)
     if faults:
@@ -107,7 +117,7 @@ def _client(ctx: Context, client: str, tried: dict[str, str]) -> Iterator[Result
     if not hooks and not servers:
         plugins = files[0].settings.get("enabledPlugins")
         if isinstance(plugins, dict) and any(name.startswith("nexus@") and on for name, on in plugins.items()):
-            yield _plugin(client)
+            yield _plugin(ctx, client)
         else:
             yield _check(client, "warning", "It is installed, but not connected to Nexus.", again)
         return
@@ -122,15 +132,15 @@ def _client(ctx: Context, client: str, tried: dict[str, str]) -> Iterator[Result
         for entry in entries[:1]:
             key = repr((entry["command"], entry.get("args")))
             if key not in tried:
-                tried[key] = trial(entry)
+                tried[key] = trial(entry, ctx.check)
             fault = tried[key]
             yield _check(f"{client} {part}", "failed" if fault else "ok", fault or success, again if fault else "")
     if hooks:
         yield from _switched_off(client, files)
 
 
-def _plugin(client: str) -> Result:
-    if fault := trials.hook({"command": "nexus hook"}):
+def _plugin(ctx: Context, client: str) -> Result:
+    if fault := trials.hook({"command": "nexus hook"}, ctx.check):
         return _check(client, "failed", f"The plugin's hook fails. {fault}", "Put `nexus` on PATH.")
     return _check(client, "ok", "Connected by the plugin, whose hook ran. `nexus setup claude` adds the status line.")
 

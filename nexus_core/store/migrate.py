@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from nexus_core.errors import StoreError
@@ -47,12 +47,15 @@ def upgrade(connection: sqlite3.Connection, path: str) -> None:
             connection.execute(f"PRAGMA user_version = {number}")
 
 
-def back_up(path: str, target: str) -> None:
-    """Copy what is committed. The target appears whole or not at all."""
+def back_up(path: str, target: str, step: Callable[[int, int], None] = lambda done, total: None) -> None:
+    """Copy what is committed. The target appears whole or not at all. `step` hears of pages, and may raise."""
     os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
     partial = f"{target}.{os.getpid()}.partial"
     with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial)) as copy:
-        source.backup(copy)
+        # Outside a transaction, each write by another process would start the copy again.
+        source.execute("BEGIN")
+        source.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        source.backup(copy, pages=1_000, progress=lambda _, left, total: step(total - left, total))
     os.replace(partial, target)
 
 

@@ -14,7 +14,8 @@ from filelock import FileLock, Timeout
 
 from nexus_core import clock
 from nexus_core.adapters import files, paths
-from nexus_core.errors import Busy, Invalid, NotFound, StoreError
+from nexus_core.adapters.interrupt import interrupting
+from nexus_core.errors import Busy, Forbidden, Invalid, NotFound, StoreError
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -59,12 +60,20 @@ def _library_lock(ctx: Context) -> FileLock:
 
 def _copy(ctx: Context, prefix: str, *, verify: bool) -> Path:
     """What is committed, while others go on writing. The library is copied as bytes, so a broken one is kept too."""
+
+    def step(done: int, total: int) -> None:
+        ctx.check()
+        progress.tell("Copying the store", done, total)
+
     _folder(ctx).mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=_folder(ctx), prefix=".") as scratch:
         partial, library = Path(scratch, "copy.db"), Path(ctx.home, "library.json")
-        migrate.back_up(os.path.join(ctx.home, "nexus.db"), str(partial))
+        migrate.back_up(os.path.join(ctx.home, "nexus.db"), str(partial), step)
         with closing(sqlite3.connect(partial, isolation_level=None)) as copy:
-            if verify and (problem := _problem(copy)):
+            progress.tell("Checking the copy", 0, 0)
+            with interrupting(ctx.check, copy.interrupt):
+                problem = _problem(copy) if verify else ""
+            if problem:
                 raise StoreError(f"The store is damaged ({problem}), so no backup was made.", "Run `nexus restore`.")
             copy.execute("PRAGMA journal_mode=DELETE")
             copy.execute("CREATE TABLE IF NOT EXISTS backup_library (content BLOB)")
@@ -87,13 +96,15 @@ def _failure(doing: str, error: Exception) -> Busy | StoreError:
     return StoreError(f"{doing} failed: {error}.", "Check the folder's permissions and free space.")
 
 
-@operation("nexus_backup", "read", "files", toolset="admin", atomic=False)
+@operation("nexus_backup", "read", "files", toolset="admin", atomic=False, long=True, saves=True)
 def backup(ctx: Context, *, keep: int | None = None) -> Result:
     """Copy the store and the library to backups/, check the copy, and remove the oldest. Others can keep working.
 
     Args:
         keep: How many backups to keep. Default: the setting backup_keep, or 10.
     """
+    if ctx.readonly:
+        raise Forbidden("A backup removes older ones, and Nexus was opened read-only.", "Open it without --readonly.")
     kept = Number(1, 10_000).clean("keep", ctx.settings.number("backup_keep", 10, 1, 10_000) if keep is None else keep)
     # Opening the store first refuses one that has been emptied, which must not push good backups out.
     ctx.db.revision()
@@ -132,7 +143,7 @@ def locate(ctx: Context, name: str = "") -> Path:
     raise NotFound(f"There is no backup {one_line(name) or 'yet'}.", "List them with `nexus backup --list`.")
 
 
-@operation("nexus_restore", "destructive", "files", toolset="admin", atomic=False)
+@operation("nexus_restore", "destructive", "files", toolset="admin", atomic=False, long=True)
 def restore(ctx: Context, *, backup: str = "", confirm: bool = False) -> Result:
     """Replace the store and the library with a backup, after checking it. The present ones are kept as a backup.
 
