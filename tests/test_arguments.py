@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nexus_core.errors import Forbidden, NexusError
+from nexus_core.errors import Forbidden, Invalid, NexusError
 from nexus_core.runtime import catalog, dispatch
 from nexus_core.runtime.context import Context
 from tests.support import call
@@ -123,3 +123,10 @@ def test_an_empty_string_leaves_a_decisions_text_alone(ctx):
     call(ctx, "nexus_record_decision", decision="Use cents", rationale="Floats drift")
     updated = call(ctx, "nexus_update_decision", id=1, decision="", rationale="", lifecycle="validated")
     assert (updated["decision"], updated["rationale"]) == ("Use cents", "Floats drift")
+
+
+def test_a_rationale_is_cleared_only_when_that_is_asked_for(ctx):
+    call(ctx, "nexus_record_decision", decision="Use cents", rationale="Floats drift")
+    with pytest.raises(Invalid, match="both given"):
+        call(ctx, "nexus_update_decision", id=1, rationale="Exact", clear_rationale=True)
+    assert call(ctx, "nexus_update_decision", id=1, clear_rationale=True)["rationale"] == ""

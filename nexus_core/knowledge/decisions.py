@@ -80,6 +80,7 @@ def update_decision(
     lifecycle: Lifecycle | None = None,
     confidence: float | None = None,
     project: str | None = None,
+    clear_rationale: bool = False,
 ) -> Result:
     """Change a decision. A deprecated one leaves the brief. Lists replace the old ones.
 
@@ -87,10 +88,13 @@ def update_decision(
         project: Moves it there.
     """
     record = ctx.records.get(DECISION, id)
+    # Agents send empty strings for what they mean to leave alone.
+    rationale = (rationale or "").strip() or None
+    if rationale and clear_rationale:
+        raise Invalid("rationale and clear_rationale are both given.", "Give one of them.")
     fields = given(
         decision=decision or None,
-        # Agents send empty strings for what they mean to leave alone. A blank one clears it.
-        rationale=rationale.strip() if rationale else None,
+        rationale="" if clear_rationale else rationale,
         alternatives=alternatives,
         files=files,
         tags=tags,

@@ -1,5 +1,7 @@
 """The activity log: every write, as the journal recorded it, and lines that callers add themselves."""
 
+from typing import Any
+
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store import events
@@ -42,6 +44,20 @@ def list_events(
         until: ISO time.
     """
     check_window(limit, offset)
+    where, params = _matching(ctx, project, type, text, since, until)
+    total = ctx.db.value(f"SELECT count(*) FROM events r WHERE {where}", params)
+    return {"items": events.select(ctx.db, where, params, limit=limit, offset=offset), "total": total}
+
+
+def newer(ctx: Context, id: int, **filters: Any) -> int:
+    """How many events `list_events` gives before this one, with the same filters."""
+    where, params = _matching(ctx, **filters)
+    return ctx.db.value(f"SELECT count(*) FROM events r WHERE {where} AND r.id > :id", params | {"id": id})
+
+
+def _matching(
+    ctx: Context, project: str | None, type: str, text: str, since: str | None, until: str | None
+) -> tuple[str, Result]:
     where, params = projects.scope(ctx, project)
     contains = "instr(casefold(r.actor || ' ' || r.message), :text)"
     for name, value, condition in (
@@ -52,5 +68,4 @@ def list_events(
     ):
         if value:
             where, params[name] = f"{where} AND {condition}", value
-    total = ctx.db.value(f"SELECT count(*) FROM events r WHERE {where}", params)
-    return {"items": events.select(ctx.db, where, params, limit=limit, offset=offset), "total": total}
+    return where, params

@@ -85,6 +85,7 @@ def update_decision(
         id=opt.record_id("decision", id),
         decision=decision,
         rationale=rationale,
+        clear_rationale=rationale is not None and not rationale.strip(),
         alternatives=alternatives,
         files=opt.split(files),
         tags=opt.split(tags),

@@ -92,8 +92,8 @@ class CommandScreen(Page):
             lines: list[cells.Part] = ["One memory and one board, for you and your coding agents.", "", *steps, ""]
             self.detail.show(cells.stack([*lines, ("For a tour, run: nexus demo", MUTED)]), title="Welcome")
         elif (chosen := self._subject.selected) is None:
-            self.detail.show(
-                cells.line(("Select a card, an agent or a decision to see it here.", MUTED)), title="Detail"
+            self.detail.hint(
+                "The selected card, agent or decision appears here. {task.new} adds a card.", title="Detail"
             )
         elif not self.narrow:
             # A record that was deleted a moment ago leaves at the next refresh.

@@ -89,7 +89,13 @@ class DashboardScreen(ProbedPage):
 
     def body(self) -> ComposeResult:
         self._period = _PERIODS[0]
-        self.risks = Findings(self, "Risks", risks.get_risks, empty="No risks.", help="What could stop work soon.")
+        self.risks = Findings(
+            self,
+            "Risks",
+            risks.get_risks,
+            empty="No risks. {view.refresh} looks again.",
+            help="What could stop work soon.",
+        )
         self.digest = Summed(
             "Digest", self._read_digest, self._draw_happening, empty="{digest.period} changes the period."
         )
@@ -145,7 +151,9 @@ class DashboardScreen(ProbedPage):
         found = self._calendar.value or {}
         source = found.get("source")
         self.calendar.empty = (
-            "No events." if source else "No calendar is set. Press {calendar.choose} to name an .ics file."
+            "No events. {calendar.choose} names another file."
+            if source
+            else "No calendar is set. Press {calendar.choose} to name an .ics file."
         )
         await self.calendar.reload()
         self.calendar.sum_up(found["summary"] if source else "", _VERDICTS.get(found.get("verdict", ""), MUTED))
@@ -175,7 +183,7 @@ class DashboardScreen(ProbedPage):
         if any(days.values()):
             await self.activity.show(daily_bars(days, lambda number: f"{number:,g}" * (number % 1 == 0), "$primary"))
         else:
-            self.activity.say("Nothing happened in this time.")
+            self.activity.say(f"Nothing happened in this time. {self.app.key_for('digest.period')} changes the period.")
 
     @action("digest.period", "p", "Digest of 7 days, 30 days or 24 hours", footer="period")
     def next_period(self) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from nexus_core.errors import Invalid, NexusError
+from nexus_core.errors import Cancelled, Invalid, NexusError
 from nexus_core.insight import digest, fleet, fleet_git
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
@@ -16,6 +16,7 @@ from nexus_core.store.kinds import Record
 from nexus_core.text import count, one_line
 from nexus_core.work import projects
 from nexus_tui.shell.actions import Unavailable, action
+from nexus_tui.shell.jobs import Job
 from nexus_tui.shell.probes import ProbedPage
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.cells import MUTED, Part
@@ -84,7 +85,8 @@ class FleetScreen(ProbedPage):
         self._previewed: object = None
         self.projects = Projects(self._survey)
         self.detail = Pane("Project", help="The selected project, and what is not committed in it.", id="detail")
-        self.urgent = Rows("Most urgent", self._read_urgent, self._draw_task, empty="No open tasks.", id="urgent")
+        empty = "No open tasks. {screen.command} opens the board, to add one."
+        self.urgent = Rows("Most urgent", self._read_urgent, self._draw_task, empty=empty, id="urgent")
         self.commands = Rows(
             "Git commands",
             lambda _, limit, offset: listed(self._ran, limit, offset),
@@ -126,7 +128,7 @@ class FleetScreen(ProbedPage):
 
     async def _preview(self) -> None:
         if (row := self.projects.selected) is None:
-            self.detail.show(cells.line(("Select a project to see its changes here.", MUTED)), title="Project")
+            self.detail.hint("A project's changes appear here. {app.setup} connects a client.", title="Project")
             return
         home = os.path.expanduser("~") + os.sep
         folder = f"~{os.sep}{row['root'].removeprefix(home)}" if row["root"].startswith(home) else row["root"]
@@ -159,11 +161,14 @@ class FleetScreen(ProbedPage):
         self._ran = [ran, *self._ran[:199]]
         try:
             await self.commands.reload()
-            done = await self.app.store.slow(partial(operation, project=row["key"]))
+            done = await Job(self.app, f"git {verb} in {row['project']}").run(partial(operation, project=row["key"]))
             ran |= {"label": done["command"], "sign": ("✓", "$success"), "output": done.get("output", "")}
             return done
         except NexusError as error:
-            ran |= {"sign": ("✗", "$error"), "output": str(error)}
+            ran |= {
+                "sign": ("⊘", "$warning") if isinstance(error, Cancelled) else ("✗", "$error"),
+                "output": str(error),
+            }
             raise
         finally:
             self._busy_with.discard(row["key"])

@@ -146,15 +146,12 @@ class FuelScreen(ProbedPage):
         if any(days.values()):
             await self.daily.show(daily_bars(days, lambda dollars: f"${dollars:,g}", "$accent"))
         else:
-            self.daily.say("These models have no price yet." if report["calls"] else "Nothing spent in this time.")
+            why = "These models have no price yet." if report["calls"] else "Nothing spent in this time."
+            self.daily.say(f"{why} {self.app.key_for('spend.period')} changes the period.")
 
     def ticked(self) -> None:
         if self._spend.progress and (self._spend.problem or not self._spend.value):
-            self.daily.say(f"… {self._spend.progress}. {self.app.key_for('view.back')} stops.", f"italic {MUTED}")
-
-    async def back_out(self) -> None:
-        self._spend.cancel()
-        await super().back_out()
+            self.daily.say(f"… {self._spend.progress}. {self.app.key_for('app.cancel')} cancels.", f"italic {MUTED}")
 
     @action("fuel.reading", "n e", "Type in a reading", footer="reading", writes=True)
     async def new_reading(self) -> None:

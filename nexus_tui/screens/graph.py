@@ -13,7 +13,7 @@ from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import Record
 from nexus_core.text import one_line
 from nexus_tui.shell.actions import Unavailable, action
-from nexus_tui.widgets import cells, graph_views, record
+from nexus_tui.widgets import cells, graph_views, record, states
 from nexus_tui.widgets.cells import MUTED
 from nexus_tui.widgets.decision_actions import DecisionActions
 from nexus_tui.widgets.drawing import Drawing
@@ -21,6 +21,7 @@ from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.rows import Rows, listed
 
 _NODES = 120
+_UNDRAWN = "A decision is drawn here among its neighbours. {decision.new} records one."
 _CHOICES = {
     "conflict.keep-older": "keep the older",
     "conflict.keep-newer": "keep the newer",
@@ -50,7 +51,7 @@ class GraphScreen(DecisionActions):
         self._drawn_for: object = None
         self._as_tree = False
         self.drawing = Drawing(self.open)
-        self.branches = Rows("", self._read_tree, graph_views.tree_row, id="tree", empty="Select a decision.")
+        self.branches = Rows("", self._read_tree, graph_views.tree_row, id="tree", empty=_UNDRAWN)
         self.branches.add_class("panel")
         self.detail = Pane("Detail", help="The record under the cursor, in full.", id="detail")
         self.blast = Pane("Blast radius", help="What changing the decision would affect.", id="blast")
@@ -110,7 +111,7 @@ class GraphScreen(DecisionActions):
         if not self.detail.display:
             return
         if node is None:
-            self.detail.show(cells.line(("The selected decision appears here.", MUTED)), title="Detail")
+            self.detail.hint("The selected decision appears here. {decision.new} records one.", title="Detail")
         elif node["kind"] == "file":
             self.detail.show(await self.about_file(node), title="File", subject=node["ref"])
         else:
@@ -122,10 +123,10 @@ class GraphScreen(DecisionActions):
             text = graph_views.blast(await self.reach(node, 30), max(self.blast.size.width - 1, 20))
             self.blast.show(text, subject=node["ref"])
         else:
-            self.blast.show(cells.line(("What a change to a decision would affect.", MUTED)))
+            self.blast.hint("What a change to a decision would affect. {decision.link} links one to another.")
 
     async def _draw(self) -> None:
-        chosen = self.view.selected
+        chosen, self.drawing.sought = self.view.selected, self.filter
         if self.trail[:1] != [chosen and chosen["ref"]]:
             self.trail = [chosen["ref"]] if chosen else []
         state = (self._loaded, self._loaded_at, tuple(self.trail), self._as_tree)
@@ -146,7 +147,7 @@ class GraphScreen(DecisionActions):
         if around:
             self.drawing.show(around)
         else:
-            self.drawing.say(("A decision is drawn here, with a labelled line to each of its neighbours.", MUTED))
+            self.drawing.say((states.with_keys(self.app, _UNDRAWN), MUTED))
         if self._as_tree:
             await self.branches.reload(around["centre"] if around and moved else None)
         self._title(around)
@@ -170,7 +171,7 @@ class GraphScreen(DecisionActions):
                 text = graph_views.side(conflict[name], reach[name], self.app.store.clock())
                 pane.show(text, title=f"{heading} · {conflict[name]['ref']}", subject=conflict["pair"])
             else:
-                pane.show(cells.line(("One side of a conflict appears here.", MUTED)), title=heading)
+                pane.hint("One side of a conflict appears here. {tabs.previous} lists the decisions.", title=heading)
         self.verdict.display = bool(conflict)
         if conflict:
             kind = ("Declared: ", "bold $error") if conflict["declared"] else ("Suspected: ", "bold $warning")

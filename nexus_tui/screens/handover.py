@@ -57,7 +57,13 @@ class HandoverScreen(Page):
             "Cards", self._cards, self._card, lines=2, empty="Press {handover.new} to write one.", id="cards"
         )
         self.versions = Rows(
-            "History", self._versions, self._version, lines=2, empty="No versions.", key="key", id="versions"
+            "History",
+            self._versions,
+            self._version,
+            lines=2,
+            empty="Each save adds a version. {handover.new} writes the first.",
+            key="key",
+            id="versions",
         )
         self.cards.help = "One card for each worktree, newest first."
         self.versions.help = "The selected card's versions. {handover.diff} shows what each one changed."
@@ -129,10 +135,15 @@ class HandoverScreen(Page):
         about += " (not the latest)" * bool(self.versions.cursor)
         if self._view == "diff":
             await self._show(f"Changes in {about}", cells.diff(version["earlier"], version["content"]), version["key"])
-        elif clip(version["content"], _RENDERED_BYTES) != version["content"]:
+        elif self._is_plain(version["content"]):
             await self._show(f"Handover {about}", version["content"], version["key"])
         else:
             await self._show(f"Handover {about}", "", version["key"], markdown=printable(version["content"]))
+
+    def _is_plain(self, content: str) -> bool:
+        """Matches can be highlighted only in the text as it was written."""
+        sought = self.filter.strip().casefold()
+        return bool(sought and sought in content.casefold()) or clip(content, _RENDERED_BYTES) != content
 
     async def _show_brief(self) -> None:
         card, project = self.cards.selected, self.one_project

@@ -1,5 +1,6 @@
 """Screen 7: everything that happened, as it happens."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,9 @@ from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import Record
 from nexus_core.text import one_line
 from nexus_core.work import log, undo
-from nexus_tui.shell.actions import action
+from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.shell.page import Page
-from nexus_tui.widgets import cells, record
+from nexus_tui.widgets import cells, record, states
 from nexus_tui.widgets.cells import MUTED, Part
 from nexus_tui.widgets.dialogs import Picker, Reader, labelled
 from nexus_tui.widgets.heat import HeatStrip
@@ -25,6 +26,15 @@ from nexus_tui.widgets.table import Column, Table
 _TYPE_STYLES = {"task": "$primary", "decision": "$accent", "handover": "$success", "blocker": "$error", "agent": MUTED}
 
 
+class Events(Table):
+    def __init__(self, filters: Callable[[], dict[str, Any]], *arguments: Any, **options: Any) -> None:
+        super().__init__("Events", *arguments, **options)
+        self._filters, self.follows = filters, True
+
+    def locate(self, ctx: Context, key: Any) -> int | None:
+        return log.newer(ctx, int(key.partition(":")[2]), **self._filters())
+
+
 class LogScreen(Page):
     """Every change, by you or an agent, newest first. The list follows while the cursor is on the top row."""
 
@@ -32,7 +42,8 @@ class LogScreen(Page):
         super().__init__()
         self._type = ""
         self._hour: Record | None = None
-        self._seen = 0
+        self._in_context = False
+        self._seen = self._matching = 0
         self._seen_with: dict[str, Any] = {}
 
     def body(self) -> ComposeResult:
@@ -44,8 +55,8 @@ class LogScreen(Page):
             Column("What", self._what),
         ]
         empty = "Nothing has happened yet. Press {app.setup} to connect a client."
-        self.events, self.heat = Table("Events", self._read, columns, empty=empty), HeatStrip(self._choose_hour)
-        self.events.follows = True
+        self.events = Events(lambda: self._filters, self._read, columns, empty=empty)
+        self.heat = HeatStrip(self._choose_hour)
         yield self.events
         yield self.heat
 
@@ -53,11 +64,11 @@ class LogScreen(Page):
     def _filters(self) -> dict[str, Any]:
         hour = self._hour or {}
         times = {"since": hour.get("since"), "until": hour.get("until")}
-        return {"project": self.project, "text": self.filter, "type": self._type, **times}
+        return {"project": self.project, "text": "" if self._in_context else self.filter, "type": self._type, **times}
 
     def _read(self, ctx: Context, limit: int, offset: int) -> Result:
         page = log.list_events(ctx, **self._filters, limit=limit, offset=offset)
-        if self.filter or self._type or self._hour:
+        if self._filters["text"] or self._type or self._hour:
             page["unfiltered"] = log.list_events(ctx, project=self.project, limit=0)["total"]
         return page
 
@@ -73,7 +84,15 @@ class LogScreen(Page):
         trouble = event["type"] == "agent" and text.startswith(("Failed:", "Stopped:", "Needs you:"))
         return (text, "$warning" if trouble else "")
 
+    def matches(self) -> tuple[int, int]:
+        return (self._matching, self.events.total) if self._in_context else super().matches()
+
     async def load(self) -> None:
+        self._in_context &= bool(self.filter)
+        if self._in_context:
+            counting: dict[str, Any] = self._filters | {"text": self.filter, "limit": 0}
+            found = await self.app.store.run(partial(log.list_events, **counting))
+            self._matching = found["total"]
         if self._seen_with != self._filters:
             one = self.project == self.one_project
             self.events.columns = [column for column in self._columns if not (one and column.title == "Project")]
@@ -84,7 +103,9 @@ class LogScreen(Page):
             if self._hour
             else ""
         )
-        self.events.title = " · ".join(filter(None, ["Events", one_line(self._type, 30), hour]))
+        self.events.title = " · ".join(
+            filter(None, ["Events", one_line(self._type, 30), hour, "in context" * self._in_context])
+        )
         await self.events.reload()
         self.highlighted(self.events)
         self.spawn(self._load_heat, "heat")
@@ -96,11 +117,17 @@ class LogScreen(Page):
     def highlighted(self, rows: Rows) -> None:
         if rows.cursor == 0:
             self._seen = rows.total
-            rows.border_subtitle = cells.line(("● following", "$success"))
+            state: list[Part] = [("● following", "$success")]
         else:
             new = f"{rows.total - self._seen:,} new" * (rows.total > self._seen)
             resume = (f"{self.app.key_for('list.first')} follows", MUTED)
-            rows.border_subtitle = cells.joined([("paused", "$warning"), (new, "bold $warning"), resume])
+            state = [("paused", "$warning"), (new, "bold $warning"), resume]
+        keys = (
+            "{log.next-match} next match · {log.context} only matches"
+            if self._in_context
+            else "{log.context} in context"
+        )
+        rows.border_subtitle = cells.joined([(states.with_keys(self.app, keys) * bool(self.filter), MUTED), *state])
 
     async def _choose_hour(self, hour: Record | None) -> None:
         self._hour = hour
@@ -120,6 +147,42 @@ class LogScreen(Page):
         if not self.heat.hours:
             await self._load_heat()
         return [hour for hour in self.heat.hours if hour["count"]]
+
+    def _need_filter(self) -> None:
+        if not self.filter:
+            raise Unavailable("There is no filter.", f"{self.app.key_for('view.filter')} sets one.")
+
+    @action("log.context", "c", "Show matches among their neighbours")
+    async def toggle_context(self) -> None:
+        self._need_filter()
+        event = self.events.selected
+        self._in_context = not self._in_context
+        self._seen_with = self._filters
+        await self.events.reload(event and event["ref"])
+        self._seen = self.events.total
+        await self.events.centre()
+        await self.reload()
+
+    @action("log.next-match", "m", "Next match, further back")
+    async def next_match(self) -> None:
+        await self._to_match(older=True)
+
+    @action("log.previous-match", "M", "Previous match")
+    async def previous_match(self) -> None:
+        await self._to_match(older=False)
+
+    async def _to_match(self, *, older: bool) -> None:
+        self._need_filter()
+        id, filters = self.selected()["id"], self._filters | {"text": self.filter}
+
+        def find(ctx: Context) -> list[Record]:
+            place = log.newer(ctx, id - 1, **filters) if older else log.newer(ctx, id, **filters) - 1
+            return log.list_events(ctx, **filters, limit=1, offset=place)["items"] if place >= 0 else []
+
+        if not (found := await self.app.store.run(find)):
+            raise Unavailable(f"There is no {'earlier' if older else 'later'} match.", "Go the other way.")
+        await self.events.select(found[0]["ref"])
+        await self.events.centre()
 
     @action("log.type", "f", "Show one type of event", footer="type")
     async def choose_type(self) -> None:
@@ -150,16 +213,27 @@ class LogScreen(Page):
 
     @action("log.export", "X", "Export what is listed", footer="export")
     async def export(self) -> None:
+        await self._ask_path(f"nexus-log-{self.app.store.clock().astimezone():%Y%m%d-%H%M%S}.csv")
+
+    async def _ask_path(self, path: str, error: Exception | None = None) -> None:
+        """A failed export leads back here, with the path as it was typed."""
         from nexus_core.insight.log_export import export_log
         from nexus_tui.widgets.form import Field, Form, Values
+        from nexus_tui.widgets.working import Working
 
-        async def save(values: Values) -> None:
-            done = await self.app.store.slow(partial(export_log, path=values["path"], **self._filters))
-            self.app.notify(done["receipt"], timeout=10)
+        async def save(values: Values) -> Working:
+            return Working(
+                "Exporting the log",
+                partial(export_log, path=values["path"], **self._filters),
+                lambda done: self.app.notify(done["receipt"], timeout=10),
+                partial(self._ask_path, values["path"]),
+                kept="No file was left.",
+            )
 
-        name = f"nexus-log-{self.app.store.clock().astimezone():%Y%m%d-%H%M%S}.csv"
         title = f"Export {self.events.total:,} listed: end the name in .csv, .json or .md"
-        await self.app.push_screen(Form(title, [Field("path", "File", name)], save))
+        await self.app.push_screen(form := Form(title, [Field("path", "File", path)], save))
+        if error:
+            await form.failed(error)
 
     @action("log.undo", "u", "Undo the selected event", writes=True)
     async def undo_event(self) -> None:

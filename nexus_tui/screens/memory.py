@@ -1,6 +1,5 @@
 """Screen 9: what is remembered, and the queues that keep it true."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
 
@@ -15,10 +14,11 @@ from nexus_core.store.kinds import Record
 from nexus_core.text import count
 from nexus_core.work import bulk, removal
 from nexus_tui.shell.actions import Unavailable, action
+from nexus_tui.shell.jobs import Job
 from nexus_tui.widgets import cells, memory_views, states
 from nexus_tui.widgets import knowledge_forms as forms
 from nexus_tui.widgets.cells import MUTED, Part
-from nexus_tui.widgets.dialogs import Confirm, Reader
+from nexus_tui.widgets.dialogs import Confirm, Preview, Reader
 from nexus_tui.widgets.form import Field, Form, Values
 from nexus_tui.widgets.memory_views import QUEUES, title
 from nexus_tui.widgets.pane import Pane
@@ -28,7 +28,7 @@ _PREVIEW = 50
 _HINTS = {
     "All": "{memory.supersede} supersede · {memory.forget-many} forget many · {memory.index} index",
     "Stale": "{memory.confirm} still true · {memory.supersede} supersede · {memory.forget} forget",
-    "Duplicates": "{memory.merge} merge · {memory.forget} forget · {list.mark} mark",
+    "Duplicates": "{memory.merge} merge · {memory.keep-both} keep both · {memory.forget} forget · {list.mark} mark",
     "Unreviewed": "{memory.confirm} confirm · {memory.forget} forget · {list.mark} mark",
     "Superseded": "{memory.restore} bring back · {memory.forget} forget",
     "Skills": "",
@@ -39,7 +39,7 @@ class MemoryScreen(Browser):
     """What agents recall. {view.filter} searches as they do, and each hit says why it matched. {tabs.next} shows the
     queues that need you: stale, duplicate and unreviewed."""
 
-    KINDS = ("memory",)
+    KINDS = ("memory", "link")
     DEFAULT_CSS = """
     MemoryScreen #shelf { layout: horizontal; }
     MemoryScreen View { width: 3fr; }
@@ -52,7 +52,7 @@ class MemoryScreen(Browser):
     def body(self) -> ComposeResult:
         self.set_views(*memory_views.lists(self))
         self.detail = Pane("Detail", help="The selected memory in full, and why it is listed.", id="detail")
-        self._stop_indexing: threading.Event | None = None
+        self._indexing = False
         yield self.tabs
         yield Container(*self.views, self.detail, id="shelf")
 
@@ -63,7 +63,7 @@ class MemoryScreen(Browser):
         if item:
             self.detail.show(await self._in_full(item), title=item["ref"], subject=item["ref"])
         else:
-            self.detail.show(cells.line(("The selected row appears here in full.", MUTED)), title="Detail")
+            self.detail.hint("The selected row appears here in full. {memory.new} adds one.", title="Detail")
 
     async def _in_full(self, item: Record) -> Content:
         whole = await self.app.store.run(lambda ctx: memory_views.read(ctx, item))
@@ -168,20 +168,17 @@ class MemoryScreen(Browser):
                 return removal.delete(ctx, ref=item["ref"])
             return curation.forget_memory(ctx, ids=[item["id"]])["items"][0]
 
-        items = self.view.targets()
-        forget = partial(self._each, "Forgot", items, one)
-        await (forget() if len(items) == 1 else self.app.push_screen(self._preview(items, len(items), forget)))
+        await self._each("Forgot", self.view.targets(), one)
 
-    def _preview(self, items: list[Record], total: int, forget: Callable[[], object]) -> Confirm:
+    def _preview(self, items: list[Record], total: int, forget: Callable[[], object]) -> Preview:
         width = min(88, self.app.size.width * 94 // 100 - 6)
         lines: list[Part] = [(f"{self.app.key_for('app.undo')} brings them back.", MUTED), ""]
         lines += [
             cells.fit(cells.line((f"{each['ref']} ", "$secondary"), title(each)), width) for each in items[:_PREVIEW]
         ]
         lines += [(f"and {total - _PREVIEW:,} more", MUTED)] * (total > _PREVIEW)
-        return Confirm(
-            f"Forget {'this one' if total == 1 else f'these {total:,}'}?", cells.stack(lines), "Forget", forget
-        )
+        heading = f"Forget {'this one' if total == 1 else f'these {total:,}'}?"
+        return Preview(heading, cells.stack(lines), "Forget", forget)
 
     @action("memory.forget-many", "D", "Forget by words, tags or date", writes=True)
     async def forget_many(self) -> None:
@@ -189,7 +186,7 @@ class MemoryScreen(Browser):
             marking = f"Mark them with {self.app.key_for('list.mark')}, then press {self.app.key_for('memory.forget')}."
             raise Unavailable("Skills and pinned memories are never forgotten by a filter.", marking)
 
-        async def preview(values: Values) -> Confirm:
+        async def preview(values: Values) -> Preview:
             wanted = partial(curation.forget_memory, queue=queue, project=self.project, **forms.arguments(values))
             found = await self.app.store.slow(wanted)
             if not found["total"]:
@@ -218,12 +215,10 @@ class MemoryScreen(Browser):
         details = cells.stack([title(item), "", warning])
         await self.app.push_screen(Confirm(f"Purge {item['ref']}?", details, "Purge", partial(self.spawn, erase)))
 
-    @action("memory.index", "i", "Search by meaning: index, or stop", writes=True)
+    @action("memory.index", "i", "Search by meaning: build the index", writes=True)
     async def index(self) -> None:
-        if self._stop_indexing:
-            self._stop_indexing.set()
-            self._say("Stopping…")
-            return
+        if self._indexing:
+            raise Unavailable("Indexing is under way.", f"{self.app.key_for('app.cancel')} cancels it.")
         state = await self.app.store.run(embeddings.status)
         now = f"{count(state['embedded'], 'record')} indexed, {state['pending']:,} waiting." if state["model"] else ""
         cost = "The first run downloads a 23 MB model. If NEXUS_EMBED_URL names an API, your records go there instead."
@@ -231,28 +226,12 @@ class MemoryScreen(Browser):
         await self.app.push_screen(Confirm("Index for search by meaning?", details, "Index", self._start_indexing))
 
     def _start_indexing(self) -> None:
-        stop = self._stop_indexing = threading.Event()
-
-        def build(ctx: Context) -> str:
-            for done, total in embeddings.build(ctx):
-                if stop.is_set():
-                    return "Indexing was stopped. The next run goes on from there."
-                self.call_later(self._say, f"Indexing {done:,} of {total:,} · {key} stops")
-            return embeddings.status_text(embeddings.status(ctx))
-
-        async def job() -> None:
+        async def build() -> None:
             try:
-                self.app.notify(await self.app.store.slow(build), timeout=10)
+                state = await Job(self.app, "Indexing", kept="The next run goes on from there.").run(embeddings.index)
             finally:
-                # Quitting cancels this job, and the thread must end with it.
-                stop.set()
-                self._stop_indexing = None
-                self._say("")
+                self._indexing = False
+            self.app.notify(embeddings.status_text(state), timeout=10)
 
-        key = self.app.key_for("memory.index")
-        self._say(f"Getting the model · {key} stops")
-        self.spawn(job)
-
-    def _say(self, text: str) -> None:
-        self.note = (f" {text} " if text and self._stop_indexing else "", "$accent")
-        self.tabs.refresh()
+        self._indexing = True
+        self.spawn(build)

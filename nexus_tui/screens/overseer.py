@@ -74,14 +74,26 @@ class OverseerScreen(ProbedPage):
 
     def body(self) -> ComposeResult:
         self.lists: list[Summed] = [
-            Findings(self, "Risks", risks.get_risks, empty="No risks.", help="What could lose or stop work soon."),
+            Findings(
+                self,
+                "Risks",
+                risks.get_risks,
+                empty="No risks. {view.refresh} looks again.",
+                help="What could lose or stop work soon.",
+            ),
             Plan(self),
-            Findings(self, "Critique", critique.get_critique, empty="Nothing is stuck.", help="Slow and stuck tasks."),
+            Findings(
+                self,
+                "Critique",
+                critique.get_critique,
+                empty="Nothing is stuck. {view.refresh} looks again.",
+                help="Slow and stuck tasks.",
+            ),
             Findings(
                 self,
                 "Gaps",
                 gaps.predict_gaps,
-                empty="No gaps: whatever needs doing has a task.",
+                empty="No gaps: whatever needs doing has a task. {view.refresh} looks again.",
                 help="Work that the records call for, and that no task covers yet.",
             ),
         ]
@@ -111,7 +123,7 @@ class OverseerScreen(ProbedPage):
     async def _describe(self) -> None:
         rows, chosen = self._subject, self._subject.selected
         if chosen is None:
-            self.detail.show(cells.line(("Select a finding or a step to see it here.", MUTED)))
+            self.detail.hint("The selected finding or step appears here. {view.next-panel} goes to the next list.")
         elif self.detail.display:
             parts = [rows.describe(chosen)] if isinstance(rows, Findings) else []
             for ref in chosen["refs"][:2] if isinstance(rows, Findings) else [chosen["ref"]]:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from textual.keys import Keys
+from textual.widget import Widget
 
 from nexus_core.errors import NexusError
 
@@ -15,6 +16,7 @@ ACTIONS: dict[str, "Action"] = {}
 """Those declared by the modules imported so far."""
 
 _NAMED_KEYS = {key.value for key in Keys} | {"space", "enter", "tab", "backspace"}
+_EDITING = {"space", "backspace", "delete", "left", "right", "home", "end"}
 _MODIFIERS = {"ctrl", "alt", "shift", "super"}
 _SHOWN = {"escape": "esc", "up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "pgup", "pagedown": "pgdn"}
 
@@ -77,6 +79,11 @@ def _declared(owner: type) -> dict[str, Action]:
             if callable(member) and isinstance(declared := getattr(member, "action", None), Action):
                 found.setdefault(name, declared)
     return found
+
+
+def is_typed(key: str, focused: Widget | None) -> bool:
+    """Whether a text field has the focus and needs this key to write, erase or move its cursor."""
+    return (len(key) == 1 or key in _EDITING) and focused is not None and focused.check_consume_key("a", "a")
 
 
 def shown(key: str) -> str:

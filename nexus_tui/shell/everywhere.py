@@ -87,11 +87,23 @@ class Everywhere(Frame):
 
         await upkeep.check(self)
 
-    @action("app.backup", "", "Backup: copy the store and the library")
+    @action("app.backup", "", "Backup: copy the store and the library", writes=True)
     async def back_up(self) -> None:
         from nexus_tui.shell import upkeep
 
         await upkeep.back_up(self)
+
+    @action("app.cancel", "ctrl+x", "Cancel the work that is running")
+    async def cancel_work(self) -> None:
+        from nexus_tui.shell import finders
+
+        match [job for job in self.jobs if not job.cancelled]:
+            case []:
+                raise Unavailable("There is nothing to cancel.", "The footer names work while it runs.")
+            case [job]:
+                job.cancel()
+            case several:
+                await self.push_screen(finders.jobs(several))
 
     @action("app.quit", "q ctrl+c", "Quit")
     def leave(self) -> None:

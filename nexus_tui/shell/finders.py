@@ -13,6 +13,7 @@ from nexus_core.work import projects, thoughts
 from nexus_tui.shell import themes
 from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.shell.frame import Frame
+from nexus_tui.shell.jobs import Job
 from nexus_tui.shell.navigation import Destination
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.cells import MUTED, Part
@@ -110,6 +111,15 @@ def project_switcher(app: Frame) -> Picker:
         await app.page.reload()
 
     return Picker("Projects", find, labelled, switch, key="label")
+
+
+def jobs(running: list[Job]) -> Picker:
+    rows = [{"label": job.status, "job": job} for job in reversed(running)]
+
+    def find(_: Context, query: str, limit: int, offset: int) -> Result:
+        return listed(rows, limit, offset, query)
+
+    return Picker("Cancel which?", find, labelled, lambda row: row["job"].cancel(), key="job")
 
 
 class Thoughts(Picker):

@@ -15,18 +15,22 @@ from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.widget import Widget
 
-from nexus_core.errors import NexusError
+from nexus_core.errors import Cancelled, NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.text import clip, printable
 from nexus_core.work import projects
 from nexus_tui.shell import themes
-from nexus_tui.shell.actions import ACTIONS, Action, Bound, Keymap, Unavailable
+from nexus_tui.shell.actions import ACTIONS, Bound, Keymap, Unavailable, is_typed
+from nexus_tui.shell.jobs import Job
 from nexus_tui.shell.navigation import Destination, History, Visit
 from nexus_tui.shell.page import Page
 from nexus_tui.shell.store import Store
+from nexus_tui.widgets.bars import KeyBar
 
 POLL_SECONDS = 0.4
+_EXPECTED_KEYS = ("n", "e", "d", "space")
+"""They work in so many panels that silence in another would look like a fault."""
 
 
 class Frame(App[None], inherit_bindings=False):
@@ -50,6 +54,8 @@ class Frame(App[None], inherit_bindings=False):
         self.store, self.settings, self.demo = Store(ctx), ctx.settings, demo
         self.keymap = Keymap(self.settings.value("keys", {}))
         self.history = History()
+        self.jobs: list[Job] = []
+        """The long work that is running, oldest first."""
         self.project: str | None = None
         """What screens pass to operations: None for the current folder's project, a name, or `*`."""
         self.project_name = ""
@@ -110,13 +116,17 @@ class Frame(App[None], inherit_bindings=False):
         if node.screen.is_modal:
             return found
         for place in self.DESTINATIONS:
-            declared = Action(f"screen.{place.name}", tuple(place.key.split()), f"Go to {place.title}")
-            found.append(self.keymap.bind(declared, partial(self.go, place.name)))
+            found.append(self.keymap.bind(place.action, partial(self.go, place.name)))
         return found + self.keymap.of(self)
+
+    def show_jobs(self) -> None:
+        for screen in self.screen_stack[:1]:
+            screen.query(KeyBar).refresh()
 
     def key_for(self, id: str) -> str:
         """The key to name in a hint."""
-        return self.keymap.bind(ACTIONS[id], print).key or f"({ACTIONS[id].label}, in the palette)"
+        declared = ACTIONS.get(id) or next(place.action for place in self.DESTINATIONS if place.action.id == id)
+        return self.keymap.bind(declared, print).key or f"({declared.label}, in the palette)"
 
     async def on_event(self, event: events.Event) -> None:
         """Each key's action finishes before the next key is looked at, so fast typing lands where it was meant to."""
@@ -125,13 +135,16 @@ class Frame(App[None], inherit_bindings=False):
             typing = self.focused is not None and self.focused.check_consume_key(event.key, event.character)
             if key == "ctrl+q":
                 return self.exit()
-            bound = None if typing else self.keymap.find(key, self.available())
+            bound = None if typing or is_typed(key, self.focused) else self.keymap.find(key, self.available())
             if self.screen.has_class("-tiny") and not (bound and bound.action.id == "app.quit"):
                 # The notice hides the screen, so a key would change something that the user cannot see.
                 return None
             if bound:
                 await self._let_typing_land()
                 return await self.perform(bound)
+            if key in _EXPECTED_KEYS and not typing and not self.screen.is_modal:
+                hint = f"{self.key_for('app.help')} lists the keys that work here."
+                return self.report(Unavailable(f"{key} has nothing to act on in this panel.", hint))
             if not typing and (editing := self.active_bindings.get(event.key)) and editing.node is self.focused:
                 # Left to Textual, a field's own keys, such as backspace, are applied after the letters that follow.
                 await self._let_typing_land()
@@ -182,7 +195,8 @@ class Frame(App[None], inherit_bindings=False):
 
     def report(self, error: Exception) -> None:
         self.clear_notifications()
-        self.notify(str(self.explain(error)), severity="warning" if isinstance(error, Unavailable) else "error")
+        mild = isinstance(error, Unavailable | Cancelled)
+        self.notify(str(self.explain(error)), severity="warning" if mild else "error")
 
     def warn_once(self, message: str) -> None:
         if message not in self._said:
@@ -229,7 +243,7 @@ class Frame(App[None], inherit_bindings=False):
     def _report_settings(self) -> None:
         for problem in self._theme_problems:
             self.warn_once(problem)
-        unknown = self.keymap.remapped.keys() - {f"screen.{place.name}" for place in self.DESTINATIONS}
+        unknown = self.keymap.remapped.keys() - {place.action.id for place in self.DESTINATIONS}
         if unknown - ACTIONS.keys():
             # Only a user who remaps an action of another screen pays for importing them all.
             import_module("nexus_tui.shell.first_run")

@@ -7,16 +7,25 @@ from textual.app import ComposeResult
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from nexus_tui.shell.actions import Bound, shown
+from nexus_tui.shell.actions import Bound, action, shown
 from nexus_tui.shell.frame import Frame
 from nexus_tui.shell.page import Page
 from nexus_tui.widgets import cells, states
 from nexus_tui.widgets.cells import HEADING, MUTED, Part
-from nexus_tui.widgets.dialogs import Reader
+from nexus_tui.widgets.dialogs import Dialog, Reader
 
 
-def help_for(app: Frame) -> Reader:
-    about = [getattr(app.focused, "help", ""), inspect.getdoc(app.page) or ""]
+class Help(Reader):
+    @action("app.help", "? f1", "Help")
+    async def open_help(self) -> None:
+        self.dismiss()
+
+
+def help_for(app: Frame) -> Help:
+    if isinstance(dialog := app.screen, Dialog):
+        name, about = dialog.heading, [dialog.help]
+    else:
+        name, about = app.current_mode.capitalize(), [getattr(app.focused, "help", ""), inspect.getdoc(app.page) or ""]
     lines: list[Part] = [states.with_keys(app, " ".join(text.split())) + "\n" for text in about if text]
     groups: dict[str, list[Bound]] = {"Here": [], "Moving": [], "Everywhere": []}
     for bound in app.available():
@@ -26,7 +35,7 @@ def help_for(app: Frame) -> Reader:
         if found:
             lines += [(heading, HEADING), *(_entry(bound, app.store.readonly) for bound in found), ""]
     lines.append(('To change a key, put its id under [keys] in config.toml: "task.new" = "a"', MUTED))
-    return Reader(f"Help · {app.current_mode.capitalize()}", cells.stack(lines))
+    return Help(f"Help · {name}", cells.stack(lines))
 
 
 def _entry(bound: Bound, readonly: bool) -> Part:

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
+from nexus_tui.shell.actions import Action
+
 if TYPE_CHECKING:
     from nexus_tui.shell.page import Page
 
@@ -20,6 +22,10 @@ class Destination(NamedTuple):
     @property
     def name(self) -> str:
         return self.title.lower()
+
+    @property
+    def action(self) -> Action:
+        return Action(f"screen.{self.name}", tuple(self.key.split()), f"Go to {self.title}")
 
     def load(self) -> type["Page"]:
         module, _, name = self.page.partition(":")

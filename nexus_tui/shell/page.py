@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
@@ -12,11 +13,12 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from nexus_core.store.kinds import Record
+from nexus_core.store.kinds import KINDS, Record
 from nexus_core.work import projects
 from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.bars import KeyBar, TopBar
+from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
@@ -51,7 +53,7 @@ class Page(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.filter = ""
+        self.filter = self._sought = ""
         self._loaded: tuple[Any, ...] = ()
         self._loaded_at = 0.0
         self._checking = asyncio.Lock()
@@ -123,6 +125,7 @@ class Page(Screen[None]):
                 self.app.warn_once(f"config.toml: {clash}")
 
     def on_screen_resume(self) -> None:
+        self.app.show_jobs()
         self.spawn(self.keep_current)
 
     def on_resize(self) -> None:
@@ -168,6 +171,11 @@ class Page(Screen[None]):
             if self._loaded[1:] != (self.project,):
                 for rows in self.query(Rows):
                     rows.unmark()
+            if self._sought != self.filter:
+                self._sought = self.filter
+                for panel in (panel for panel in self.query(".panel") if isinstance(panel, Rows | Pane)):
+                    panel.sought = self.filter
+                    panel.refresh()
             self._loaded, self._loaded_at = await self._state(), time.monotonic()
             await self.load()
         except Exception as error:  # noqa: BLE001
@@ -176,9 +184,12 @@ class Page(Screen[None]):
         for bar in self.query(TopBar):
             bar.show(stale=bool(problem))
         for label in self.query("#matches").results(Static) if self.filter else ():
-            lists = self.filtered()
-            found, among = sum(rows.total for rows in lists), sum(rows.unfiltered for rows in lists)
-            label.update(cells.line(f"{found:,} of {among:,}"))
+            label.update(cells.line("{:,} of {:,}".format(*self.matches())))
+
+    def matches(self) -> tuple[int, int]:
+        """How many rows the filter finds, and among how many."""
+        lists = self.filtered()
+        return sum(rows.total for rows in lists), sum(rows.unfiltered for rows in lists)
 
     async def on_input_changed(self, event: Input.Changed) -> None:
         if isinstance(event.input, FilterInput) and event.input.value != self.filter:
@@ -212,6 +223,27 @@ class Page(Screen[None]):
         record = self.selected()
         self.app.copy_to_clipboard(render.line(record, 2_000))
         self.app.notify(f"Copied {record['ref']}")
+
+    @action("record.edit-outside", "E", "Open it in your editor")
+    async def edit_outside(self) -> None:
+        """A task, decision or memory is edited. Anything else opens as a copy to read."""
+        from nexus_tui.widgets import outside
+
+        pane = self.focused if isinstance(self.focused, Pane) else None
+        ref = pane.subject if pane else self.selected().get("ref")
+        if outside.can_edit(self.app, ref):
+            await outside.edit(self.app, str(ref))
+        else:
+            outside.view(self.app, str(pane.text.content) if pane else await self._as_text(self.selected()))
+
+    async def _as_text(self, row: Record) -> str:
+        from nexus_tui.widgets import record
+
+        if row.get("kind") not in KINDS:
+            return row.get("label") or row["message"]
+        return record.describe(
+            await self.app.store.run(partial(record.read, ref=row["ref"])), self.app.store.clock()
+        ).plain
 
     @action("view.filter", "/", "Filter this screen", footer="filter")
     def start_filter(self) -> None:

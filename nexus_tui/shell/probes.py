@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from nexus_core.errors import NexusError
-from nexus_core.runtime import progress
 from nexus_core.runtime.operation import Result
 from nexus_tui.shell.actions import Unavailable, action
+from nexus_tui.shell.jobs import Job
 from nexus_tui.shell.page import Page
 
 _REST_AFTER_WRITE = 4
@@ -41,10 +41,10 @@ class Probe:
         self._every, self._follows_writes = every, follows_writes
         self.value: Result | None = None
         self.problem: NexusError | None = None
-        self.progress = ""
+        self._job: Job | None = None
         self.running = False
         self._asked: dict[str, Any] | None = None
-        self._written = self._cancelled = False
+        self._written = False
         self._ended = self._complete_at = self._took = 0.0
         page.probes.append(self)
 
@@ -65,9 +65,10 @@ class Probe:
         self._asked = None
         self.tick()
 
-    def cancel(self) -> None:
-        """Stops an operation that reports its progress."""
-        self._cancelled = True
+    @property
+    def progress(self) -> str:
+        """How far the reading has come, if it says."""
+        return self._job.status if self._job else ""
 
     def tick(self) -> None:
         if self.running:
@@ -76,21 +77,22 @@ class Probe:
         rest = min(max(self._every, self._took * _REST_WHEN_IDLE), _LONGEST_REST)
         complete = self._asked != self.arguments() or now - self._complete_at > rest
         if complete or (self._written and now - self._ended > self._took * _REST_AFTER_WRITE):
-            self.running, self._written, self._cancelled, self._asked = True, False, False, self.arguments()
+            self.running, self._written, self._asked = True, False, self.arguments()
             self.page.spawn(partial(self._take, self._asked, complete))
 
     async def read(self, arguments: dict[str, Any], complete: bool) -> Result:
         """`complete` is False when only a write prompted this, which may let a subclass do less."""
-        return await self.page.app.store.slow(partial(self.operation, **arguments))
+        app = self.page.app
+        self._job = Job(app, "", kept=f"{app.key_for('view.refresh')} carries on.", routine=True)
+        return await self._job.run(partial(self.operation, **arguments))
 
     async def _take(self, arguments: dict[str, Any], complete: bool) -> None:
         began = time.monotonic()
         try:
-            with progress.watching(self._advance):
-                self.value, self.problem = await self.read(arguments, complete), None
+            self.value, self.problem = await self.read(arguments, complete), None
         except Exception as error:  # noqa: BLE001
             self.problem = self.page.app.explain(error)
-        self._ended, self.running, self.progress = time.monotonic(), False, ""
+        self._ended, self.running, self._job = time.monotonic(), False, None
         self._took = self._ended - began
         if complete:
             self._complete_at = self._ended
@@ -98,11 +100,6 @@ class Probe:
             await self.show()
         else:
             self.tick()
-
-    def _advance(self, stage: str, done: int, total: int) -> None:
-        if self._cancelled or not self.page.app.is_running:
-            raise Unavailable(f"{stage} was stopped.", f"{self.page.app.key_for('view.refresh')} carries on.")
-        self.progress = f"{stage} {100 * done // max(total, 1)}%"
 
 
 class ProbedPage(Page):
@@ -140,6 +137,24 @@ class ProbedPage(Page):
         """These rows are readings, so each carries its own words in `label`."""
         self.app.copy_to_clipboard(self.selected()["label"].strip())
         self.app.notify("Copied")
+
+    @action("view.left", "h left", "Panel to the left", palette=False)
+    def to_the_left(self) -> None:
+        self._step(-1)
+
+    @action("view.right", "l right", "Panel to the right", palette=False)
+    def to_the_right(self) -> None:
+        self._step(1)
+
+    def _step(self, way: int) -> None:
+        """To the nearest panel on that side or, with none there, the previous or next one."""
+        here = (self.focused or self).region
+        if beside := [panel for panel in self.panels if (panel.region.x - here.x) * way > 0]:
+            self.set_focus(min(beside, key=lambda panel: abs(panel.region.y - here.y)))
+        elif way > 0:
+            self.focus_next()
+        else:
+            self.focus_previous()
 
     @action("view.refresh", "r", "Read everything on this screen again")
     def read_again(self) -> None:

@@ -17,6 +17,7 @@ PATIENCE = 4.0
 class Store:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self._closed = False
         self._lane = ThreadPoolExecutor(1, "store")
         self.home, self.cwd, self.clock, self.readonly = ctx.home, ctx.cwd, ctx.clock, ctx.readonly
 
@@ -29,19 +30,33 @@ class Store:
 
         return await asyncio.wrap_future(self._lane.submit(job))
 
-    async def slow(self, work: Callable[[Context], T]) -> T:
-        """For git, files, probes and models. Each job has a thread and a connection of its own."""
+    async def slow(self, work: Callable[[Context], T], cancelled: Callable[[], bool] = bool) -> T:
+        """For git, files, probes and models. Each job has a thread and a connection of its own.
+
+        Its context also counts as cancelled once nothing waits for the result, or the cockpit has closed.
+        """
+        abandoned = False
+
+        def given_up() -> bool:
+            return abandoned or self._closed or cancelled()
 
         def job() -> T:
-            with Context(cwd=self.cwd, home=self.home, clock=self.clock, readonly=self.readonly) as ctx:
+            with Context(
+                cwd=self.cwd, home=self.home, clock=self.clock, readonly=self.readonly, cancelled=given_up
+            ) as ctx:
                 return work(ctx)
 
-        return await asyncio.to_thread(job)
+        try:
+            return await asyncio.to_thread(job)
+        except asyncio.CancelledError:
+            abandoned = True
+            raise
 
     async def revision(self) -> tuple[int, int]:
         """Differs after any write. It is asked for all day, so it builds no context."""
         return await asyncio.wrap_future(self._lane.submit(lambda: self._ctx.db.revision()))
 
     def close(self) -> None:
+        self._closed = True
         self._lane.shutdown(cancel_futures=True)
         self._ctx.close()

@@ -7,7 +7,7 @@ from nexus_tui.shell.frame import Frame
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.cells import MUTED, Part
 from nexus_tui.widgets.dialogs import Reader
-from nexus_tui.widgets.working import Waiting
+from nexus_tui.widgets.working import Working
 
 _MARKS: dict[str, Part] = {
     "ok": ("✓ ok      ", "$success"),
@@ -24,8 +24,8 @@ async def check(app: Frame) -> None:
             lines += [cells.line(("          Fix: ", MUTED), item["fix"])] * bool(item["fix"])
         await app.push_screen(Reader("Doctor", cells.stack(lines)))
 
-    await app.push_screen(Waiting("Checking the store, the clients and their hooks", doctor, show))
+    await app.push_screen(Working("Checking the installation", doctor, show))
 
 
 async def back_up(app: Frame) -> None:
-    await app.push_screen(Waiting("Backing up", backup, lambda done: app.notify(done["receipt"], timeout=10)))
+    await app.push_screen(Working("Backing up", backup, lambda done: app.notify(done["receipt"], timeout=10)))

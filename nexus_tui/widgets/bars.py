@@ -8,6 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from nexus_core.text import one_line
+from nexus_tui.shell.actions import is_typed, shown
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.cells import MUTED
 
@@ -88,12 +89,21 @@ class KeyBar(Bar):
         said: set[str] = set()
         available = self.app.available(focused or self)
         for bound in available:
-            if not bound.action.footer or not bound.keys or (bound.action.writes and self.app.store.readonly):
+            if not bound.action.footer or (bound.action.writes and self.app.store.readonly):
                 continue
-            key = bound.keys[0]
-            asleep = focused is not None and focused.check_consume_key(key, key if len(key) == 1 else None)
-            if not asleep and bound.action.footer not in said and self.app.keymap.find(key, available) is bound:
+            key = next((key for key in bound.keys if not is_typed(key, focused)), None)
+            if key and bound.action.footer not in said and self.app.keymap.find(key, available) is bound:
                 said.add(bound.action.footer)
-                text = cells.line((f" {bound.key} ", cells.HEADING), (f"{bound.action.footer} ", MUTED))
+                text = cells.line((f" {shown(key)} ", cells.HEADING), (f"{bound.action.footer} ", MUTED))
                 (right if bound.action.id.startswith("app.") else left).append((text, bound.action.id))
+        if self.app.jobs and not self.screen.is_modal:
+            right = [self._job_status(), *right[-1:]]
         return self.lay_out(left[: self.MOST], right)
+
+    def _job_status(self) -> Item:
+        *others, job = self.app.jobs
+        status = (f" … {one_line(job.status, 28)}{f' +{len(others)}' * bool(others)}", "$accent")
+        if all(each.cancelled for each in self.app.jobs):
+            return cells.line(status, (" cancelling ", "$warning")), ""
+        key = (f" {self.app.key_for('app.cancel')} ", cells.HEADING)
+        return cells.line(status, key, ("cancel ", MUTED)), "app.cancel"

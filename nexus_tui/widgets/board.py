@@ -89,13 +89,6 @@ class Board(Horizontal):
 
         await self.app.push_screen(task_forms.edit(self._page, self._page.selected()))
 
-    @action("task.edit-outside", "E", "Edit the description in your editor", writes=True)
-    async def edit_outside(self) -> None:
-        from nexus_tui.widgets import task_forms
-
-        await self.app.push_screen(form := task_forms.edit(self._page, self._page.selected()))
-        await form.through_editor()
-
     @action("task.note", "a", "Add a note to the task", writes=True)
     async def note(self) -> None:
         from nexus_tui.widgets import task_forms

@@ -1,9 +1,10 @@
 """Styled text for the cockpit. Nothing here parses markup, and every width is in terminal cells."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from textual.content import Content
+from textual.content import Content, Span
 
 from nexus_core import clock
 from nexus_core.text import one_line, printable, who
@@ -35,6 +36,14 @@ def joined(parts: Iterable[Part], separator: Part = (" · ", MUTED)) -> Content:
 
 def stack(lines: Iterable[Part]) -> Content:
     return Content("\n").join(map(_content, lines))
+
+
+def highlight(content: Content, filter: str) -> Content:
+    """Mark what a filter looks for. Reversed text needs no colour."""
+    if not filter.strip() or filter.startswith("!"):
+        return content
+    found = re.finditer(re.escape(filter.strip()), content.plain, re.IGNORECASE)
+    return content.add_spans([Span(*each.span(), "reverse $warning") for each in found])
 
 
 def fit(part: Part, width: int) -> Content:

@@ -104,29 +104,15 @@ class Decisions(Rows):
 
     @action("decision.new", "n", "Record a decision", footer="new", writes=True)
     async def new(self) -> None:
-        await self._write(None)
+        from nexus_tui.widgets import knowledge_forms
+
+        await self.app.push_screen(knowledge_forms.new_decision(self._page, self.select))
 
     @action("decision.edit", "e", "Edit the decision", footer="edit", writes=True)
     async def edit(self) -> None:
-        await self._write(self._page.selected())
+        from nexus_tui.widgets import knowledge_forms
 
-    async def _write(self, old: Record | None) -> None:
-        from nexus_tui.widgets.form import Field, Form, Values
-        from nexus_tui.widgets.knowledge_forms import save_decision
-
-        async def save(values: Values) -> None:
-            if old is None:
-                await self.app.change(partial(decisions.record_decision, project=self._page.one_project, **values))
-            elif form.changed:
-                await self.app.change(partial(save_decision, id=old["id"], **form.changed))
-
-        known = old or {"decision": "", "rationale": "", "lifecycle": "active"}
-        fields = [
-            Field("decision", "Decision", known["decision"], lines=3 if "\n" in known["decision"] else 1),
-            Field("rationale", "Why", known["rationale"], lines=5),
-            Field("lifecycle", "State", known["lifecycle"], "active, proposed, validated, deprecated or reference"),
-        ]
-        await self.app.push_screen(form := Form(f"Edit {old['ref']}" if old else "New decision", fields, save))
+        await self.app.push_screen(knowledge_forms.edit_decision(self._page, self._page.selected()))
 
     @action("decision.delete", "d", "Delete the decision", footer="delete", writes=True)
     async def delete(self) -> None:

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, Input
 
 from nexus_core.runtime.context import Context
@@ -29,6 +30,7 @@ class Dialog(ModalScreen[None]):
 
     app: "Frame"
     AUTO_FOCUS = ""
+    help = ""
     SCOPED_CSS = False
     DEFAULT_CSS = """
     Dialog { align: center middle; background: $background 60%; }
@@ -42,19 +44,22 @@ class Dialog(ModalScreen[None]):
 
     def __init__(self, title: str) -> None:
         super().__init__()
-        self._heading = title
+        self.heading = title
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog") as box:
-            box.border_title = cells.line(self._heading)
+            box.border_title = cells.line(self.heading)
             yield from self.body()
             yield KeyBar()
 
+    def first_focus(self) -> Widget | None:
+        return next(iter(self.focus_chain), None)
+
     def on_mount(self) -> None:
-        self.set_focus(next(iter(self.focus_chain), None))
+        self.set_focus(self.first_focus())
 
     def on_descendant_focus(self) -> None:
         self.query_one(KeyBar).refresh()
@@ -67,11 +72,19 @@ class Dialog(ModalScreen[None]):
     def close(self) -> None:
         self.dismiss()
 
+    @action("app.help", "? f1", "Help", footer="help")
+    async def open_help(self) -> None:
+        from nexus_tui.shell import guidance
+
+        await self.app.push_screen(guidance.help_for(self.app))
+
 
 class Reader(Dialog):
-    def __init__(self, title: str, content: Content) -> None:
+    """Something to read. `ref` names the record that it shows, if any."""
+
+    def __init__(self, title: str, content: Content, *, ref: str = "") -> None:
         super().__init__(title)
-        self._content = content
+        self._content, self._ref = content, ref
 
     def body(self) -> ComposeResult:
         pane = Pane()
@@ -83,7 +96,17 @@ class Reader(Dialog):
         self.app.copy_to_clipboard(self._content.plain)
         self.app.notify("Copied")
 
-    @action("reader.close", "q enter ?", "Close")
+    @action("record.edit-outside", "E", "Open it in your editor", footer="editor")
+    async def edit_outside(self) -> None:
+        from nexus_tui.widgets import outside
+
+        if outside.can_edit(self.app, self._ref):
+            await self.dismiss()
+            await outside.edit(self.app, self._ref)
+        else:
+            outside.view(self.app, self._content.plain)
+
+    @action("reader.close", "q enter", "Close")
     def done(self) -> None:
         self.dismiss()
 
@@ -135,6 +158,13 @@ class Confirm(Dialog):
         self.query_one(Pane).up()
 
 
+class Preview(Confirm):
+    """Shows what an action would take, where undo can bring it back. So the action has the focus, not Cancel."""
+
+    def first_focus(self) -> Widget | None:
+        return self.query_one("#confirm")
+
+
 class Picker(Dialog):
     """A line to type in, over a list that follows it.
 
@@ -148,6 +178,7 @@ class Picker(Dialog):
     Picker #dialog Input { margin: 0 1 1 1; background: $panel; }
     Picker #dialog Rows { background: $surface; }
     """
+    help = "The list follows what you type."
 
     def __init__(
         self,

@@ -70,6 +70,8 @@ class Drawing(Widget, can_focus=True):
         super().__init__(classes="panel", id="drawing")
         self._follow = follow
         self.centre: Record | None = None
+        self.sought = ""
+        """The screen's filter. A neighbour that matches is highlighted, and none is hidden."""
         self._message: Part = ("… Loading", f"italic {MUTED}")
         self._spokes: list[Spoke] = []
         self._chosen: Spoke | None = None
@@ -189,7 +191,7 @@ class Drawing(Widget, can_focus=True):
         rows = [rule(a, cells.line((f" {name}", style if active else MUTED), state(node), " "), b)]
         for index in range(height - 2):
             ends = joined if index == (0 if spoke else (height - 1) // 2 - 1) else ()
-            text = cells.fit(("".join(words[index : index + 1]), ink), width - 4)
+            text = cells.highlight(cells.fit(("".join(words[index : index + 1]), ink), width - 4), self.sought)
             left, right = west if LEFT in ends else upright, east if RIGHT in ends else upright
             rows.append(cells.line((left, style), " ", text, " ", (right, style)))
         return [*rows, rule(c, cells.line((further, MUTED)), d)]

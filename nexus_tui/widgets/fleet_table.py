@@ -3,8 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from typing import Any
+
+from textual import events
 
 from nexus_core.errors import NotFound
 from nexus_core.insight import fleet
@@ -32,6 +35,11 @@ _ORDERS: dict[str, Callable[[Record], Any]] = {
     "7 days": lambda row: -sum(row["activity"]),
     "Changed": lambda row: -(row["uncommitted"] or 0),
     "Tasks": lambda row: -row["open_tasks"],
+    "Branch": lambda row: (not row["branch"], (row["branch"] or "").casefold()),
+    "Sync": lambda row: -(row["ahead"] or 0) - (row["behind"] or 0),
+    "Last commit": lambda row: (
+        -datetime.fromisoformat(row["last_commit"]["at"]).timestamp() if row["last_commit"] else 1
+    ),
 }
 _WATCHED = ("health", "branch", "uncommitted", "ahead", "behind", "open_tasks")
 _MARK_SECONDS = 60
@@ -125,9 +133,23 @@ class Projects(Table):
 
         return self._across(title, width)
 
+    @property
+    def _shown(self) -> dict[str, int]:
+        return {column.title: room for column, room in self.widths(self.scrollable_content_region.width - 2).items()}
+
+    def on_click(self, event: events.Click) -> None:
+        x, y = event.screen_offset - self.content_region.offset
+        for title, room in self._shown.items() if y == 0 else ():
+            if (x := x - room - 2) < 0:
+                self.app.call_later(self.reverse if title == self._order else partial(self._sort_by, title))
+                return
+
     async def sort_by_next(self) -> None:
-        names = list(_ORDERS)
-        self._order, self._reversed = names[(names.index(self._order) + 1) % len(names)], False
+        names = [name for name in _ORDERS if name in self._shown or name == self._order]
+        await self._sort_by(names[(names.index(self._order) + 1) % len(names)])
+
+    async def _sort_by(self, title: str) -> None:
+        self._order, self._reversed = title, False
         self.refresh()
         await self.reload()
 

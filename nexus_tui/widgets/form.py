@@ -44,6 +44,7 @@ class Form(Dialog):
     Form #notice { display: none; height: auto; max-height: 40vh; padding: 0 1; }
     Form.-noticed #notice { display: block; }
     """
+    help = "If saving fails, the form says why and keeps what you typed."
 
     def __init__(self, title: str, fields: Sequence[Field], save: Callable[[Values], Awaitable[Any]]) -> None:
         super().__init__(title)
@@ -114,7 +115,7 @@ class Form(Dialog):
     def previous_field(self) -> None:
         self.focus_previous()
 
-    @action("form.editor", "ctrl+g", "Edit the long field in your editor", footer="editor")
+    @action("form.editor", "ctrl+g E", "Edit the long field in your editor", footer="editor")
     def edit_outside(self) -> None:
         areas = [field for field in self._inputs.values() if isinstance(field, TextArea)]
         if not areas:

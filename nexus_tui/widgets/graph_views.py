@@ -82,14 +82,14 @@ def lists(page: Browser) -> list[View]:
             "Holes",
             holes,
             cluster_row,
-            empty="No holes: no decision is cut off from the others.",
+            empty="No holes: no decision is cut off from the others. {decision.new} records another.",
             help="Groups of decisions with no link between them, each named by its hub. {decision.link} joins two.",
         ),
         Analysis(
             "Orphans",
             lambda ctx: _labelled(graph.orphans(ctx, project=page.project, limit=MOST)),
             decision_row,
-            empty="No orphans: no decision is without a link.",
+            empty="No orphans: no decision is without a link. {decision.new} records another.",
             help="Decisions that nothing links to. {decision.link} links one.",
         ),
     ]
@@ -128,7 +128,7 @@ class Resolving:
 
 class Conflicts(Resolving, Analysis):
     def __init__(self, page: Browser) -> None:
-        empty = "No conflicts: no two decisions contradict each other."
+        empty = "No conflicts: no two decisions contradict each other. In Decisions, {decision.link} declares one."
         about = "Pairs that are linked as contradicting (✗), then those whose wording suggests it (?)."
         super().__init__("Conflicts", self._find, self._row, urgent=True, key="pair", empty=empty, help=about)
         self._page = page

@@ -81,14 +81,14 @@ def new_decision(page: Page, then: Then) -> Form:
 
 
 def edit_decision(page: Page, decision: Record) -> Form:
-    return _editing(page, decision, _decision_fields(decision), partial(save_decision, id=decision["id"]))
+    async def save(_: Values) -> None:
+        if changed := arguments(form.changed):
+            emptied = "rationale" in changed and not changed["rationale"].strip()
+            update = partial(decisions.update_decision, id=decision["id"], clear_rationale=emptied)
+            await page.app.change(partial(update, **changed))
 
-
-def save_decision(ctx: Context, **changed: Any) -> Result:
-    """The operation passes over an empty rationale, and clears it for a blank one."""
-    if changed.get("rationale") == "":
-        changed["rationale"] = " "
-    return decisions.update_decision(ctx, **changed)
+    form = Form(f"Edit {decision['ref']}", _decision_fields(decision), save)
+    return form
 
 
 def link(page: Page, start: Record, draw: Draw) -> Picker:

@@ -78,7 +78,9 @@ def lists(page: Browser) -> list[View]:
         decisions = why.list_stale_decisions(ctx, project=page.project, limit=MOST // 2)
         return _labelled(memories["items"] + decisions["items"], memories["total"] + decisions["total"])
 
-    empty = "Nothing is stale: the code that memories and decisions name is as it was."
+    empty = (
+        "Nothing is stale: the code that memories and decisions name is as it was. {tabs.next} shows the next queue."
+    )
     about = "The code that these are about has changed. {memory.confirm} says that one still holds."
     stale_view = Analysis("Stale", stale, row, lines=2, volatile=True, urgent=True, empty=empty, help=about)
     return [queue("All"), stale_view, Duplicates(page), *map(queue, list(_EMPTY)[1:]), Skills(page)]
@@ -86,8 +88,8 @@ def lists(page: Browser) -> list[View]:
 
 class Duplicates(Analysis):
     def __init__(self, page: Browser) -> None:
-        about = "Each says what another memory says. {memory.merge} supersedes it with that one."
-        empty = "No duplicates: no memory repeats another."
+        about = "Each repeats another. {memory.merge} supersedes it with that one; {memory.keep-both} keeps both."
+        empty = "No duplicates: no memory repeats another. {tabs.next} shows the next queue."
         super().__init__("Duplicates", self._find, partial(_row, page), lines=2, urgent=True, empty=empty, help=about)
         self._page = page
 
@@ -102,6 +104,15 @@ class Duplicates(Analysis):
             return curation.supersede_memory(ctx, id=memory["id"], by=memory["duplicate_of"])
 
         await self._page.settle(chosen, lambda ctx: bulk.together(ctx, "Merged", chosen, one))
+
+    @action("memory.keep-both", "=", "Keep both: it is no duplicate", footer="keep both", writes=True)
+    async def keep_both(self) -> None:
+        chosen = self.targets()
+
+        def one(ctx: Context, memory: Record) -> Result:
+            return curation.dismiss_duplicate(ctx, id=memory["id"], of=memory["duplicate_of"])
+
+        await self._page.settle(chosen, lambda ctx: bulk.together(ctx, "Kept", chosen, one))
 
 
 class Skills(View):

@@ -74,4 +74,6 @@ async def open_record(app: "Frame", ref: str) -> None:
     from nexus_tui.widgets.dialogs import Reader
 
     record = await app.store.run(lambda ctx: read(ctx, ref))
-    await app.push_screen(Reader(f"{record['ref']} · {record['project']}", describe(record, app.store.clock())))
+    await app.push_screen(
+        Reader(f"{record['ref']} · {record['project']}", describe(record, app.store.clock()), ref=record["ref"])
+    )

@@ -53,6 +53,8 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_MAXIMIZE = True
     DEFAULT_CSS = "Rows { overflow-x: hidden; overflow-y: auto; height: 1fr; }"
     HEADER_LINES = 0
+    sought = ""
+    """The screen's filter, to highlight."""
 
     @dataclass
     class Highlighted(Message):
@@ -174,6 +176,11 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self._show_cursor(self.scroll_offset.y)
         await self._cursor_moved()
 
+    async def centre(self) -> None:
+        """Scroll so that the rows on both sides of the cursor show."""
+        self._show_cursor((self.cursor - self._in_view // 2) * self.pitch)
+        await self._cursor_moved()
+
     async def _cursor_moved(self) -> None:
         self.refresh()
         first = self.scroll_offset.y // self.pitch
@@ -272,7 +279,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
                 if active
                 else ("▏" if self.has_class("-current") and index == self.cursor else " ", "")
             )
-        row = cells.line(edge, text, " ")
+        row = cells.line(edge, cells.highlight(text, self.sought), " ")
         return row.stylize_before(_SELECTED) if active else row
 
     def index_at(self, screen_y: int) -> int | None:

@@ -27,8 +27,12 @@ class Table(Rows):
     def header(self, width: int) -> cells.Part:
         return self._across(lambda column: (column.title, f"bold {cells.MUTED}"), width)
 
-    def _across(self, cell: Callable[[Column], cells.Part], width: int) -> cells.Part:
+    def widths(self, width: int) -> dict[Column, int]:
+        """The columns that have room, and how wide each is."""
         shown = [column for column in self.columns if width >= column.needs]
         spare = width - sum(column.width + 2 for column in shown) + 2
         share = spare // max(1, sum(not column.width for column in shown))
-        return cells.joined((cells.fit(cell(column), column.width or share) for column in shown), "  ")
+        return {column: column.width or share for column in shown}
+
+    def _across(self, cell: Callable[[Column], cells.Part], width: int) -> cells.Part:
+        return cells.joined((cells.fit(cell(column), room) for column, room in self.widths(width).items()), "  ")

@@ -17,7 +17,7 @@ from nexus_core.store.kinds import Record
 from nexus_tui.shell.actions import action
 from nexus_tui.shell.page import Page
 from nexus_tui.widgets import cells
-from nexus_tui.widgets.bars import Bar, Item
+from nexus_tui.widgets.bars import Bar
 from nexus_tui.widgets.cells import MUTED
 from nexus_tui.widgets.rows import Draw, MarkableRows, Rows, Source, listed
 
@@ -122,16 +122,15 @@ class Tabs(Bar):
 
     def render(self) -> Content:
         views, current = self._page.views, self._page.view
-        note: list[Item] = [(cells.line(self._page.note), "")]
         # A narrow window loses the counts that call for nothing, and then the tabs furthest from the current one.
         for counted in (True, False):
             tabs = {view: self._tab(view, counted=counted or view.urgent) for view in views}
-            if (spare := self.size.width - sum(text.cell_length for text in (*tabs.values(), note[0][0]))) >= 0:
+            if (spare := self.size.width - sum(text.cell_length for text in tabs.values())) >= 0:
                 break
         while spare < 0 and len(tabs) > 1:
             spare += tabs.pop(max(tabs, key=lambda view: abs(views.index(view) - views.index(current)))).cell_length
         self._shown = list(tabs)
-        return self.lay_out([(text, "") for text in tabs.values()], note)
+        return self.lay_out([(text, "") for text in tabs.values()], [])
 
     def _tab(self, view: View, *, counted: bool) -> Content:
         number = f" {view.count:,}" if counted and view.count else ""
@@ -157,8 +156,6 @@ class Browser(Page):
     def __init__(self) -> None:
         super().__init__()
         self.tabs = Tabs(self)
-        self.note: cells.Part = ""
-        """Stands at the right of the tabs."""
         self._described = asyncio.Event()
         self._version: object = None
         self._versioned_at: object = None

@@ -1,32 +1,37 @@
-"""A dialog that stays open while long work runs, shows how far it has come, and lets the user cancel it."""
+"""A dialog that stays open while a job runs, and shows how far it has come."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
-from nexus_tui.shell.actions import Unavailable, action
+from nexus_tui.shell.actions import action
+from nexus_tui.shell.jobs import Job
 from nexus_tui.widgets import cells
-from nexus_tui.widgets.cells import MUTED
+from nexus_tui.widgets.cells import MUTED, Part
 from nexus_tui.widgets.dialogs import Dialog
+
+if TYPE_CHECKING:
+    from nexus_tui.shell.frame import Frame
 
 _BAR = 30
 
 
 class Working(Dialog):
-    """Work stops at its next report of progress. If it ends before that, its result is shown all the same.
+    """If the work finishes before a cancel reaches it, its result is shown all the same.
 
     Args:
         then: Called with the result, after the dialog has closed.
-        failed: Called with an error instead. By default the error becomes a toast.
+        failed: Called with an error instead, unless the user cancelled. By default the error becomes a toast.
+        kept: As for `Job`.
     """
 
     DEFAULT_CSS = "Working #dialog { width: 64; } Working #progress { padding: 1 1; }"
+    help = "This closes when the work has ended. {work.cancel} cancels it."
 
     def __init__(
         self,
@@ -34,59 +39,40 @@ class Working(Dialog):
         work: Callable[[Context], Result],
         then: Callable[[Result], Any],
         failed: Callable[[Exception], Any] | None = None,
+        *,
+        kept: str = "Nothing was changed.",
     ) -> None:
         super().__init__(title)
         self._work, self._then, self._failed = work, then, failed
-        self._reached = ("", 0, 0)
-        self._cancelled = False
+        self._job = Job(self.app, title, kept=kept, on_progress=self._draw)
+        self._progress = Static(cells.line(("… Working", f"italic {MUTED}")), id="progress")
 
     def body(self) -> ComposeResult:
-        yield Static(cells.line(("… Working", f"italic {MUTED}")), id="progress")
+        yield self._progress
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, self._draw)
         # The worker is the app's, since it outlives this dialog.
-        self.app.run_worker(self._carry_out())
+        self.app.run_worker(self._carry_out(self.app))
 
-    def on_unmount(self) -> None:
-        self._cancelled = True
-
-    async def _carry_out(self) -> None:
-        app = self.app
+    async def _carry_out(self, app: "Frame") -> None:
         try:
-            with progress.watching(self._advance):
-                ending = partial(self._then, await app.store.slow(self._work))
+            ending = partial(self._then, await self._job.run(self._work))
         except Exception as error:  # noqa: BLE001
-            ending = partial(self._failed if self._failed and not self._cancelled else app.report, error)
-        if self.is_active:
-            await self.dismiss()
+            ending = partial(self._failed if self._failed and not self._job.cancelled else app.report, error)
+        # Help may be open above it.
+        while self in app.screen_stack:
+            await app.pop_screen()
         await app.attempt(ending)
 
-    def _advance(self, stage: str, done: int, total: int) -> None:
-        if self._cancelled:
-            raise Unavailable("Cancelled.", "Nothing was changed.")
-        self._reached = (stage, done, total)
-
     def _draw(self) -> None:
-        stage, done, total = self._reached
-        if self._cancelled:
-            self.query_one("#progress", Static).update(cells.line(("Cancelling…", "$warning")))
-        elif total:
+        stage, done, total = self._job.reached
+        lines: list[Part] = [stage]
+        if total:
             full = _BAR * done // total
-            bar = cells.line(("■" * full, "$primary"), ("·" * (_BAR - full), MUTED), f" {done:,} of {total:,}")
-            self.query_one("#progress", Static).update(cells.stack([stage, bar]))
+            lines.append(cells.line(("■" * full, "$primary"), ("·" * (_BAR - full), MUTED), f" {done:,} of {total:,}"))
+        self._progress.update(cells.stack([("Cancelling…", "$warning")] if self._job.cancelled else lines))
 
-    @action("work.cancel", "escape ctrl+c", "Cancel", footer="cancel")
+    @action("work.cancel", "escape ctrl+x ctrl+c", "Cancel", footer="cancel")
     def close(self) -> None:
-        self._cancelled = True
-
-
-class Waiting(Working):
-    """For work that reports no progress, and so has no point at which to stop."""
-
-    def body(self) -> ComposeResult:
-        yield Static(cells.line(("… Working. This runs to its end.", f"italic {MUTED}")), id="progress")
-
-    @action("work.wait", "escape ctrl+c", "This cannot be cancelled")
-    def close(self) -> None:
-        raise Unavailable("This cannot be cancelled.", "The dialog closes when it is done.")
+        self._job.cancel()
+        self._draw()

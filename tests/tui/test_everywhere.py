@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -57,12 +58,36 @@ async def test_no_two_default_keys_clash_on_any_panel(ctx):
                 assert {key for key in keys if keys.count(key) > 1} <= {"h", "left"}, (place.name, panel)
 
 
+async def test_the_filter_keeps_the_keys_that_edit_it_on_every_screen():
+    async with cockpit() as user:
+        for key in "15789":
+            await user.press(key)
+            await user.press("/", *"pxas", "left", "left", "backspace", "e", "right", "r")
+            assert user.app.page.filter == "pears", key
+            await user.press("escape")
+
+
+async def test_h_and_l_move_between_panels(ctx):
+    async with cockpit() as user:
+        await user.press("2")
+        await user.press("l")
+        assert user.app.focused.id == "fuel"
+        await user.press("h")
+        assert user.app.focused.id == "risks"
+        await user.press("6")
+        await user.press("l")
+        assert user.app.focused.id == "plan"
+
+
 async def test_readonly_says_why_and_changes_nothing(ctx):
     create_task(ctx, title="dig")
     async with cockpit(readonly=True) as user:
         await user.press("d", "L", "z", "n")
         await user.sees("opened read-only")
+        await user.press("escape", "ctrl+p", *"backup", "enter")
+        await user.sees("opened read-only")
         await user.press("ctrl+t", "a", "enter")
+    assert not Path(ctx.home, "backups").exists()
     assert list_tasks(ctx, status="backlog")["total"] == 1 and not list_thoughts(ctx)["total"]
 
 

@@ -10,7 +10,6 @@ from nexus_core.knowledge.decisions import list_decisions
 from nexus_core.runtime import progress
 from nexus_core.transfer import imports
 from nexus_core.transfer.engine import Engine
-from nexus_tui.shell import upkeep
 from tests.tui.driver import cockpit
 
 
@@ -88,7 +87,7 @@ async def test_an_import_shows_its_progress_and_cancelling_it_leaves_nothing(ctx
         user.send("escape")
         await user.sees("Cancelling")
         carry_on.set()
-        await user.sees("Cancelled. Nothing was changed.")
+        await user.sees("was cancelled. Nothing was changed.")
     assert list_decisions(ctx)["total"] == 0
 
 
@@ -99,16 +98,3 @@ async def test_the_palette_runs_the_doctor_and_makes_a_backup(ctx):
         await user.press("escape", "ctrl+p", *"backup", "enter")
         await user.sees("Backed up to")
     assert len(list(Path(ctx.home, "backups").glob("*.db"))) == 1
-
-
-async def test_a_backup_does_not_offer_to_be_cancelled(ctx, monkeypatch):
-    gate, backup = threading.Event(), upkeep.backup
-    monkeypatch.setattr(upkeep, "backup", lambda ctx: gate.wait(20) and backup(ctx))
-    async with cockpit() as user:
-        user.send("ctrl+p", *"backup", "enter")
-        await user.sees("Backing up", "runs to its end")
-        assert "cancel" not in user.text
-        user.send("escape")
-        await user.sees("This cannot be cancelled", "Backing up")
-        gate.set()
-        await user.sees("Backed up to")

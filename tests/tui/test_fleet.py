@@ -88,3 +88,23 @@ async def test_an_outside_write_appears_and_a_deleted_repository_is_a_message(ct
         await user.sees("? missing")
         await user.press("v")
         await user.sees("✗ apiary git diff")
+
+
+async def test_a_click_on_a_header_sorts_by_it_and_a_second_reverses(ctx, tmp_path):
+    create_task(ctx, title="dig")
+    add_project(ctx, tmp_path / "apiary", 2)
+    add_project(ctx, tmp_path / "vineyard", 3)
+    async with cockpit() as user:
+        await user.press("3")
+
+        async def click(title):
+            await user.pilot.click(offset=(user.text.splitlines()[2].index(title), 2))
+            await user.press()
+
+        await click("Tasks")
+        assert names(user) == ["vineyard", "apiary", "orchard"]
+        await click("Tasks")
+        assert names(user) == ["orchard", "apiary", "vineyard"]
+        for title in ("Last commit", "Sync", "Branch", "Project"):
+            await click(title)
+            await user.sees(f"{title} ↓")

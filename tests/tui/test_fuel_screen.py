@@ -96,9 +96,9 @@ async def test_a_long_reading_of_the_logs_shows_progress_and_can_be_stopped(monk
         with monkeypatch.context() as patch:
             patch.setattr(spend_scan, "scan", endless)
             await user.pilot.press("4")
-            await user.sees("Reading logs 25%")
-            await user.press("escape")
-            await user.sees("Reading logs was stopped")
+            await user.sees("Reading logs 25%", "^x cancel")
+            await user.press("ctrl+x")
+            await user.sees("Reading logs was cancelled. r carries on.")
         await user.press("r")
         await user.sees("Nothing spent")
 

@@ -86,13 +86,14 @@ async def test_forgetting_many_shows_them_first_and_takes_only_those(ctx):
     async with cockpit((80, 24)) as user:
         await user.press("9")
         await user.press("space", "space", "d")
-        await user.sees("Forget these 2?")
-        await user.press("enter", "escape")
+        assert len(queue(ctx)) == 2
+        await user.press("z", "D", *"kiln", "enter")
+        await user.press("escape")
         assert len(queue(ctx)) == 4
         await user.press("D", *"kiln", "enter")
         await user.sees("Forget these 2?", "memory:2 kiln one", "memory:3 kiln two")
         remember(ctx, "kiln late")
-        await user.press("tab", "enter")
+        await user.press("enter")
         assert queue(ctx) == ["kiln late", "glaze", "kiln pinned"]
         await user.press("z")
     assert len(queue(ctx)) == 5
@@ -137,8 +138,10 @@ async def test_indexing_can_be_stopped_and_then_search_goes_by_meaning(ctx):
         remember(ctx, "the car is red", *(f"invoice {number}" for number in range(300)))
     async with cockpit() as user:
         await user.press("9")
-        await user.press("i", "tab", "enter", "i")
-        await user.sees("Indexing was stopped")
+        user.send("i", "tab", "enter")
+        await user.sees("^x cancel")
+        await user.press("ctrl+x")
+        await user.sees("Indexing was cancelled")
         assert embeddings.status(ctx)["pending"]
         await user.press("i", "tab", "enter")
         await user.sees("301 records embedded")
@@ -170,3 +173,18 @@ def test_the_version_changes_with_memories_alone(ctx):
     assert browsing.version(ctx, "memory") == before
     update_memory(ctx, id=id, content="two")
     assert browsing.version(ctx, "memory") != before
+
+
+async def test_a_false_duplicate_is_dismissed_and_undo_brings_it_back(ctx):
+    remember(
+        ctx, "the north kiln fires stoneware pots every monday", "the south kiln fires stoneware pots every monday"
+    )
+    async with cockpit() as user:
+        await user.press("9")
+        await user.press("v", "v")
+        await user.sees("repeats memory:1")
+        await user.press("=")
+        await user.sees("Kept both memory:1 and memory:2", "No duplicates")
+        assert len(queue(ctx)) == 2
+        await user.press("z")
+        await user.sees("repeats memory:1")
