@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """A program in a process group of its own, which ends with the block. `options` are those of `Popen`."""
     try:
-        child = subprocess.Popen(command, start_new_session=True, **options)
+        child = subprocess.Popen(_as_passed(command), start_new_session=True, **options)
     except OSError as error:
         raise Unavailable(f"{command[0]} cannot be run: {error}.", "Check its name, and that it is on PATH.") from error
     except ValueError as error:
@@ -54,6 +54,13 @@ def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
         if watcher:
             with watcher:
                 watcher.kill()
+
+
+def _as_passed(command: Sequence[str]) -> Sequence[str]:
+    """`cmd /s /c` takes its text between two quotes, and does not understand the escapes that `Popen` would add."""
+    if sys.platform == "win32" and list(command[1:-1]) == ["/d", "/s", "/c"]:
+        return f'{subprocess.list2cmdline(command[:-1])} "{command[-1]}"'
+    return command
 
 
 def end(child: "subprocess.Popen[bytes]") -> None:

@@ -6,19 +6,21 @@ Hooks use `git.py` instead, which is far quicker to import.
 import os
 import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from nexus_core.adapters import programs
 from nexus_core.clock import stamp
-from nexus_core.errors import NexusError, NotFound, TimedOut
+from nexus_core.errors import Conflict, NexusError, NotFound, TimedOut
 from nexus_core.masking import mask
-from nexus_core.text import ends, one_line
+from nexus_core.text import clip, ends, one_line, size
 
 READ_TIMEOUT = 10.0
 LONGEST_LOG = 5_000
 OUTPUT_LIMIT = 200_000_000
+DIFF_LIMIT = 500_000
+READING_DIFFS = ("--no-color", "--no-ext-diff", "--no-textconv")
 _LOG = ("log", "--no-show-signature", f"--max-count={LONGEST_LOG}")
 # Set when Nexus is itself run by a git hook, and they would send git to that repository.
 _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -33,14 +35,17 @@ class Repository:
 
     Args:
         check: Called while git runs. Raising from it ends git and its hooks.
+        env: The variables of git and its hooks, in place of this process's own.
     """
 
-    def __init__(self, folder: str, check: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, folder: str, check: Callable[[], None] = lambda: None, env: Mapping[str, str] | None = None
+    ) -> None:
         try:
             import git
         except ImportError as error:
             raise NexusError("git is not installed.", "Install it, and put it on PATH.") from error
-        self.folder, self._check = folder, check
+        self.folder, self._check, self._env = folder, check, env
         self.commands: list[str] = []
         """What has been run, as the user would type it."""
         try:
@@ -56,29 +61,55 @@ class Repository:
 
     def outcome(self, *arguments: str, timeout: float = READ_TIMEOUT, **options: Any) -> programs.Outcome:
         """Both of git's streams. `options` are those of `programs.run`."""
-        self.commands.append(shlex.join(["git", *arguments]))
-        return run_git(self.folder, *arguments, timeout=timeout, check=self._check, **options)
+        self.commands.append(mask(shlex.join(["git", *arguments])))
+        return run_git(self.folder, *arguments, timeout=timeout, check=self._check, env=self._env, **options)
 
     def remotes(self) -> list[str]:
         return [remote.name for remote in self._repo.remotes]
 
-    def status(self) -> dict[str, Any]:
-        """`branch`, `changed` and `untracked` paths, `conflicts`, and `ahead` and `behind` if there is an upstream."""
-        found: dict[str, Any] = {"branch": "", "changed": [], "untracked": [], "conflicts": 0}
-        found |= {"ahead": None, "behind": None}
+    def changes(self, *pathspecs: str) -> dict[str, Any]:
+        """`branch`, `upstream`, `ahead`, `behind`, and `files`: each one's two letters from `git status`."""
+        found: dict[str, Any] = {"branch": "", "upstream": None, "ahead": None, "behind": None, "files": {}}
         options = ("--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "-z")
-        for entry in self.run("status", *options).split("\0"):
+        for entry in self.run("status", *options, "--", *pathspecs).split("\0"):
             match entry.split(" "):
-                case ["#", "branch.head", name]:
-                    found["branch"] = name
+                case ["#", "branch.head" | "branch.upstream" as fact, name]:
+                    found["branch" if fact == "branch.head" else "upstream"] = name
                 case ["#", "branch.ab", ahead, behind]:
                     found |= {"ahead": int(ahead), "behind": -int(behind)}
                 case ["?", *_]:
-                    found["untracked"].append(entry[2:])
-                case ["1" | "u" as sort, *_]:
-                    found["changed"].append(entry.split(" ", 8 if sort == "1" else 10)[-1])
-                    found["conflicts"] += sort == "u"
+                    found["files"].setdefault(entry[2:], "??")
+                case ["1", letters, *_]:
+                    found["files"][entry.split(" ", 8)[-1]] = letters
+                case ["u", *_]:
+                    found["files"][entry.split(" ", 10)[-1]] = "UU"
         return found
+
+    def status(self) -> dict[str, Any]:
+        """`branch`, `changed` and `untracked` paths, `conflicts`, and `ahead` and `behind` if there is an upstream."""
+        found = self.changes()
+        return {name: found[name] for name in ("branch", "ahead", "behind")} | {
+            "changed": [path for path, letters in found["files"].items() if letters != "??"],
+            "untracked": [path for path, letters in found["files"].items() if letters == "??"],
+            "conflicts": list(found["files"].values()).count("UU"),
+        }
+
+    def diff(self, *arguments: str) -> dict[str, Any]:
+        """`diff`, with secrets masked, and whether it is `truncated`."""
+        text = self.outcome("diff", *READING_DIFFS, *arguments, timeout=60, limit=2 * DIFF_LIMIT + 20_000).stdout
+        text = text.removesuffix("\n")
+        return {"diff": clip(mask(text[: DIFF_LIMIT + 10_000]), DIFF_LIMIT), "truncated": size(text) > DIFF_LIMIT}
+
+    def commit(self, message: str, *arguments: str, timeout: float, **options: Any) -> dict[str, str]:
+        """The new `commit`, git's `output`, and as `command` what has run since `commands` was cleared."""
+        done = self.outcome("commit", f"--message={message}", *arguments, timeout=timeout, **options)
+        found = {"command": " && ".join(self.commands), "output": mask(done.stdout.strip())}
+        return found | {"commit": self.run("rev-parse", "--short", "HEAD")}
+
+    def require_resolved(self, status: Mapping[str, Any], name: str) -> None:
+        """`commit --all` would take conflict markers for a resolution."""
+        if status["conflicts"]:
+            raise Conflict(f"{name} has unresolved merge conflicts.", "Resolve and add them, then commit.")
 
     def generated(self) -> set[str]:
         """The tracked files that .gitattributes marks as generated or vendored."""
@@ -92,9 +123,13 @@ class Repository:
             return False
 
     def commits(self, *, since: str = "", limit: int = LONGEST_LOG) -> list[dict[str, str]]:
-        """Those on any local branch, newest first, each with `hash`, `at`, `author` and `subject`."""
+        """Those on any local branch."""
         bounds = [f"--max-count={limit}", *([f"--since={since[:19]}Z"] if since else [])]
-        output = self.run(*_LOG, *bounds, "-z", "--format=%h%n%ct%n%an%n%s", "--ignore-missing", "--branches", "HEAD")
+        return self.log(*bounds, "--ignore-missing", "--branches", "HEAD")
+
+    def log(self, *arguments: str) -> list[dict[str, str]]:
+        """Newest first, each with `hash`, `at`, `author` and `subject`."""
+        output = self.run(*_LOG, "-z", "--format=%h%n%ct%n%an%n%s", *arguments)
         entries = [entry.split("\n", 3) for entry in output.split("\0") if entry]
         return [
             {"hash": short, "at": _time(seconds), "author": one_line(author), "subject": one_line(mask(subject))}
@@ -112,11 +147,16 @@ class Repository:
 
 
 def run_git(
-    folder: str, *arguments: str, timeout: float, limit: int = OUTPUT_LIMIT, **options: Any
+    folder: str,
+    *arguments: str,
+    timeout: float,
+    limit: int = OUTPUT_LIMIT,
+    env: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> programs.Outcome:
     """Git in any folder. It can neither ask for a password nor, while reading, take the index lock."""
     quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true", "LANGUAGE": "C"}
-    env = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE} | quiet
+    env = {name: value for name, value in (env or os.environ).items() if name not in _ELSEWHERE} | quiet
     command = ["git", "-c", "core.quotePath=false", *arguments]
     done = programs.run(command, cwd=folder, env=env, timeout=timeout, limit=limit, **options)
     advice = f"Run it in {folder} to see more."

@@ -39,6 +39,10 @@ class Bounds:
         self._too_wide = not chosen and _within(self._user, workspace.as_posix())
         self._extra = [each.as_posix() for each in extra]
 
+    @property
+    def home(self) -> Path:
+        return Path(self._home)
+
     def allows(self, place: str | Path) -> bool:
         """Whether it may be read."""
         return self.refusal(place) is None

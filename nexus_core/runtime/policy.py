@@ -1,6 +1,7 @@
 """The one policy for every caller: which files, commands and variables a tool may reach."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -134,12 +135,21 @@ def _without_shell(ctx: Context, words: list[str]) -> list[str]:
     return command_lines.runnable(words)
 
 
+def variable_names(ctx: Context) -> set[str]:
+    names = {*_SAFE_VARIABLES.split(), *listed(ctx, "allowed_env")}
+    return {name.upper() for name in names} if command_lines.WINDOWS else names
+
+
 def environment(ctx: Context) -> dict[str, str]:
     """The variables that a caller may read, and that its programs inherit."""
-    names = {*_SAFE_VARIABLES.split(), *listed(ctx, "allowed_env")}
-    if command_lines.WINDOWS:
-        names = {name.upper() for name in names}
+    names = variable_names(ctx)
     return {name: value for name, value in os.environ.items() if name in names}
+
+
+def git_environment(ctx: Context) -> dict[str, str]:
+    """Hooks can be a caller's own code, so git gets only what it needs to find its settings, keys and proxy."""
+    needed = r"(?i)(GIT|SSH|GPG|GCM|XDG|DBUS)_\w+|GNUPGHOME|DISPLAY|EMAIL|(HTTPS?|ALL|NO)_PROXY"
+    return environment(ctx) | {name: value for name, value in os.environ.items() if re.fullmatch(needed, name)}
 
 
 def output_limit(ctx: Context) -> int:

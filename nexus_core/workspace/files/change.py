@@ -13,7 +13,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import shown
 from nexus_core.store.records import check_window
-from nexus_core.text import one_line, who
+from nexus_core.text import count, one_line, who
 from nexus_core.workspace.files.places import byte_count, name_of, reaching
 from nexus_core.workspace.files.trash import Trash
 
@@ -49,7 +49,7 @@ def write(ctx: Context, *, path: str, content: str, append: bool = False, encodi
                 file.flush()
                 os.fsync(file.fileno())
         elif append or place.stat().st_size != len(data) or place.read_bytes() != data:
-            kept = trash.keep(place, "overwritten", move=False)
+            kept = trash.set_aside(place, "overwritten")
             before = place.read_bytes() if append else b""
             # An encoding's byte-order mark belongs only at the start.
             files.replace(place, before + data.removeprefix("".encode(encoding or "utf-8") if before else b""))
@@ -124,6 +124,26 @@ def restore(ctx: Context, *, id: str) -> Result:
             shutil.move(entry.content, place)
         trash.discard(entry)
     return _done(ctx, "Restored", place, kept)
+
+
+@operation("fs_empty_trash", "destructive", "files", toolset="admin", atomic=False)
+def empty_trash(ctx: Context, *, confirm: bool = False) -> Result:
+    """Erase every overwritten and deleted file that Nexus has kept. Only the user may, and it cannot be undone.
+
+    Args:
+        confirm: Must be true.
+    """
+    if not ctx.is_person:
+        raise Forbidden("Only the user can empty the trash.", "They can run `nexus trash empty`.")
+    if not confirm:
+        raise Invalid("Emptying the trash cannot be undone.", "Set confirm to true.")
+    trash = Trash(ctx)
+    with reaching("trash"), trash.locked():
+        entries = trash.entries()
+        for entry in entries:
+            trash.discard(entry)
+    freed = byte_count(sum(entry.size for entry in entries))
+    return {"erased": len(entries), "receipt": f"Erased {count(len(entries), 'entry', 'entries')} ({freed})"}
 
 
 def _done(ctx: Context, verb: str, place: Path, kept: str | None, remark: str = "") -> Result:

@@ -122,7 +122,7 @@ def info(ctx: Context, *, path: str) -> Result:
     place = policy.path(ctx, path, follow=False)
     allowed = policy.bounds(ctx)
     with reaching(path):
-        found = {"path": name_of(ctx, place)} | facts_of(place)
+        found: Result = {"path": name_of(ctx, place), **facts_of(place)}
         if found["type"] == "link":
             found["target"] = os.readlink(place)
         elif found["type"] == "folder":

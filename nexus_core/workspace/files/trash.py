@@ -92,6 +92,10 @@ class Trash:
             shutil.copymode(place, folder / "content")
         return id
 
+    def set_aside(self, place: Path, reason: str) -> str:
+        """Before something else replaces it. A file stays in place meanwhile, in case that fails."""
+        return self.keep(place, reason, move=place.is_symlink() or not place.is_file())
+
     def _size(self, place: Path) -> int:
         """One entry may take a quarter of the room, so that it cannot push out all the others."""
         total = 0
