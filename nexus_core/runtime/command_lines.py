@@ -12,7 +12,7 @@ from nexus_core.errors import Invalid, Unavailable
 WINDOWS = os.name == "nt"
 
 _POSIX_QUOTED = r"""(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*+\""""
-_WINDOWS_WORD = r"""(?s)(?:\\\\(?=\\*+")|\\"|\\++(?!")|"(?:\\.|[^"\\])*+"|[^\s"\\])++"""
+_WINDOWS_WORD = r"""(?s)(?:(?:\\\\)*+\\"|\\++|"(?:\\.|[^"\\])*+"|[^\s"\\])++"""
 _OPERATOR = r"[|&;<>]+|`|\$\(|[\r\n]|^[A-Za-z_]\w*="
 _POSIX_SHELLS = {"sh", "ash", "bash", "rbash", "csh", "dash", "fish", "ksh", "mksh", "nu", "tcsh", "yash", "zsh"}
 _ALWAYS_SHELLS = {"cmd", "powershell", "pwsh", "wsl", "su", "script", "watch", "parallel"}
@@ -68,8 +68,10 @@ def hidden_shell(words: Sequence[str]) -> str:
         return f"{first} {_option(words)}"
     wrapped = first in _WRAPPERS.split() or (first in _RUNNERS and bool({"run", "exec"} & set(words[1:3])))
     for index, word in enumerate(words if wrapped else words[:1]):
+        if first == "find" and words[index - 1] not in ("-exec", "-execdir", "-ok", "-okdir"):
+            continue
         name = program_name(word)
-        if name in ("cmd", "powershell", "pwsh") and first != "find" and index == 1:
+        if name in ("powershell", "pwsh") or (name == "cmd" and index == 1):
             return name
         if name in _POSIX_SHELLS and not _runs_a_script(words[index + 1 : index + 50]):
             return name

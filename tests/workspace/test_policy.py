@@ -74,7 +74,9 @@ def test_links_to_files_dangling_links_and_loops(ctx, repo, beside):
 
 def test_writing_a_hard_link_leaves_its_other_name_alone(ctx, repo, beside):
     os.link(beside / "note.txt", repo / "twin")
-    call(ctx, "fs_write", path="twin", content="!", append=True)
+    with pytest.raises(Forbidden, match="another name"):
+        call(ctx, "fs_write", path="twin", content="!", append=True)
+    call(ctx, "fs_write", path="twin", content="!")
     assert (beside / "note.txt").read_text() == "private"
 
 
@@ -304,5 +306,5 @@ def test_a_disabled_toolset_is_refused_directly_and_through_tool_call(repo):
                 call(agent, "tool_call", name=name, arguments=arguments)
     assert not (repo / "made").exists()
     with Context(actor="claude:wren", toolsets=frozenset({"core", "workspace"})) as agent:
-        call(agent, "tool_call", name="fs_write", arguments={"path": "made", "content": ""})
+        call(agent, "fs_write", path="made", content="")
     assert (repo / "made").exists()

@@ -25,7 +25,7 @@ def write(ctx: Context, *, path: str, content: str, append: bool = False, encodi
     """Write a text file in the workspace, making its folders. What it held before can be restored with fs_restore.
 
     Args:
-        append: Add to its end.
+        append: Add to its end. No copy is kept, since nothing is replaced.
         encoding: If it is not to be UTF-8.
     """
     place = policy.path(ctx, path, write=True)
@@ -42,19 +42,23 @@ def write(ctx: Context, *, path: str, content: str, append: bool = False, encodi
             raise Invalid(f"{shown(path)} is not a regular file.", "Name a file.")
         if existed and not os.access(place, os.W_OK):
             raise Forbidden(f"{shown(path)} is read-only.", "The user can make it writable.")
-        if not existed:
-            place.parent.mkdir(parents=True, exist_ok=True)
-            with open(place, "xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-        elif append or place.stat().st_size != len(data) or place.read_bytes() != data:
+        if append or not existed:
+            _add(place, path, data, "".encode(encoding or "utf-8"))
+        elif place.stat().st_size != len(data) or place.read_bytes() != data:
             kept = trash.set_aside(place, "overwritten")
-            before = place.read_bytes() if append else b""
-            # An encoding's byte-order mark belongs only at the start.
-            files.replace(place, before + data.removeprefix("".encode(encoding or "utf-8") if before else b""))
-    verb = "Created" if not existed else "Unchanged:" if not kept else "Appended to" if append else "Overwrote"
+            files.replace(place, data)
+    verb = "Created" if not existed else "Appended to" if append else "Overwrote" if kept else "Unchanged:"
     return _done(ctx, verb, place, kept, f" ({byte_count(len(data))})") | {"bytes": len(data), "created": not existed}
+
+
+def _add(place: Path, path: str, data: bytes, byte_order_mark: bytes) -> None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with open(place, "ab") as file:
+        if os.fstat(file.fileno()).st_nlink > 1:
+            raise Forbidden(f"{shown(path)} has another name, which may lie outside.", "Write it whole instead.")
+        file.write(data.removeprefix(byte_order_mark) if file.tell() else data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @operation("fs_delete", "write", "files", toolset="workspace", atomic=False)

@@ -21,14 +21,18 @@ from nexus_core.runtime.operation import Result
 from nexus_core.store.fields import shown
 from nexus_core.workspace.files.places import byte_count, name_of
 
-ENTRY_LIMIT = 10_000
+ENTRY_LIMIT = 5_000
 
 
 class Entry(NamedTuple):
     microseconds: int
     id: str
     size: int
-    folder: Path
+    trash: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.trash / f"{self.microseconds}-{self.id}-{self.size}"
 
     @property
     def content(self) -> Path:
@@ -65,8 +69,8 @@ class Trash:
     def entries(self) -> list[Entry]:
         """Newest first."""
         names = os.listdir(self._folder) if self._folder.is_dir() else []
-        matches = filter(None, (re.fullmatch(r"(\d+)-(\w+)-(\d+)", name) for name in names))
-        return sorted((Entry(int(m[1]), m[2], int(m[3]), self._folder / m[0]) for m in matches), reverse=True)
+        matches = filter(None, map(re.compile(r"(\d+)-(\w+)-(\d+)").fullmatch, names))
+        return sorted((Entry(int(m[1]), m[2], int(m[3]), self._folder) for m in matches), reverse=True)
 
     def find(self, id: str) -> tuple[Entry, Result]:
         for entry in self.entries():
@@ -81,7 +85,7 @@ class Trash:
         newest = max((entry.microseconds for entry in self.entries()[:1]), default=0)
         # It starts with a letter, so that no client takes it for a number.
         id = f"t{os.urandom(4).hex()}"
-        folder = self._folder / f"{max(int(now.timestamp() * 1e6), newest + 1)}-{id}-{size}"
+        folder = Entry(max(int(now.timestamp() * 1e6), newest + 1), id, size, self._folder).folder
         folder.mkdir()
         details = {"path": place.as_posix(), "reason": reason, "actor": self._ctx.actor, "at": stamp(now)}
         files.replace(folder / "entry.json", json.dumps(details).encode())
