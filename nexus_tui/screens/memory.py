@@ -87,7 +87,7 @@ class MemoryScreen(Browser):
 
     async def open(self) -> None:
         item = self.selected()
-        await self.app.push_screen(Reader(item["ref"], await self._in_full(item)))
+        await self.app.push_screen(Reader(item["ref"], await self._in_full(item), ref=item["ref"]))
 
     def copy(self) -> None:
         item = self.selected()

@@ -9,7 +9,7 @@ from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import Record, parse_ref
 from nexus_core.work import bulk, removal
 from nexus_tui.shell.actions import Unavailable, action
-from nexus_tui.widgets import cells, graph_views, record
+from nexus_tui.widgets import cells, graph_views, outside, record
 from nexus_tui.widgets import knowledge_forms as forms
 from nexus_tui.widgets.dialogs import Reader
 from nexus_tui.widgets.views import Browser
@@ -69,9 +69,8 @@ class DecisionActions(Browser):
 
     @action("decision.edit-outside", "E", "Edit its reason in your editor", writes=True)
     async def edit_outside(self) -> None:
-        form = forms.edit_decision(self, await self._decision())
-        await self.app.push_screen(form)
-        await form.through_editor()
+        ref = self.selected()["ref"]
+        await outside.edit(self.app, ref if outside.can_edit(self.app, ref) else (await self._decision())["ref"])
 
     @action("decision.unlink", "U", "Remove a link", writes=True)
     async def unlink(self) -> None:
