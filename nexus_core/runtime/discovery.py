@@ -1,36 +1,14 @@
 """How an agent reaches the operations that its client was not shown."""
 
 import json
-import re
 from typing import Any
 
 from nexus_core.errors import Forbidden
-from nexus_core.runtime import catalog, toolsets
+from nexus_core.runtime import catalog, tool_ranking, toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store import text_index
 from nexus_core.store.records import check_window
 from nexus_core.text import one_line
-
-_SAME_MEANING = (
-    "create add new make record save write store remember",
-    "delete remove erase drop discard forget",
-    "update edit change modify rename set",
-    "list show view read get see display",
-    "search find look lookup query recall",
-    "undo revert restore rollback",
-    "complete finish done close resolve clear",
-    "task todo ticket issue card",
-    "decision choice adr",
-    "handover handoff",
-    "blocker blocked stuck obstacle",
-    "note comment",
-    "link connect relate edge relation",
-    "unlink disconnect",
-    "release unclaim",
-    "history log events audit timeline",
-    "project repository repo",
-)
 
 
 def _found_text(result: Result) -> str:
@@ -59,13 +37,7 @@ def tool_search(ctx: Context, *, query: str, limit: int = 8, offset: int = 0) ->
     """Find more tools by purpose: notes, undo, files, git, web, agents, jobs."""
     check_window(limit, offset)
     entries = [found for name, found in catalog.entries().items() if ctx.tools is None or name in ctx.tools]
-    wanted = [
-        next((group.split() for group in _SAME_MEANING if word in group.split()), [word])
-        for word in re.findall(r"[^\W_]+", query.lower()[:1000])
-    ]
-    documents = [(found["name"].replace("_", " "), found["description"]) for found in entries]
-    ranked = [entries[index] for index in text_index.rank(documents, wanted)] if query.strip() else entries
-    ranked.sort(key=lambda found: found["name"] != query.strip())
+    ranked = tool_ranking.rank(entries, query) if query.strip() else entries
     return {"items": [_entry(ctx, found) for found in ranked[offset : offset + limit]], "total": len(ranked)}
 
 

@@ -22,6 +22,7 @@ VIEWS = {
         nexus_ghost_pass nexus_spawn_workers nexus_audit_evolution""",
     "nero": """nero_spawn nero_ask nero_broadcast nero_status nero_memory_write nero_memory_read nero_memory_dump
         nero_kill nero_reset nero_configure""",
+    "read-files": "fs_read fs_list fs_search",
     "reasoning": "reason_tot reason_react reason_plan reason_reflect reason_reflect_single",
 }
 """Toolsets that pick operations from several others."""
@@ -32,6 +33,11 @@ def chosen(settings: Settings, names: Collection[str] | None = None) -> frozense
     enabled = frozenset(names or settings.words("toolsets", "core"))
     reasoning = Choice("native", "simulated").clean("The setting reasoning", settings.value("reasoning", "native"))
     return enabled | {"reasoning"} if reasoning == "simulated" and "core" in enabled else enabled
+
+
+def lent(enabled: frozenset[str] | None) -> frozenset[str] | None:
+    """The toolsets of a model agent that a caller asks. Whoever enabled agents agreed to their reading files."""
+    return enabled | {"read-files"} if enabled and enabled & {"agents", "nero"} else enabled
 
 
 def is_listed(enabled: Collection[str], name: str, toolset: str) -> bool:

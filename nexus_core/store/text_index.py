@@ -5,9 +5,10 @@ seeks to directly, and a match says which record it is without a join.
 """
 
 import json
+import math
 import re
 import sqlite3
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
@@ -138,14 +139,23 @@ def _scan(
 
 
 def rank(documents: Sequence[tuple[str, str]], wanted: Sequence[Sequence[str]]) -> list[int]:
-    """Order a few (title, body) pairs that are not in the store. Each item of `wanted` lists words of one meaning."""
-    scores: Counter[int] = Counter()
+    """Order a few (title, body) pairs that are not in the store.
+
+    Each item of `wanted` is a word that was asked for, then others of the same meaning, which count for less.
+    A meaning counts for more the fewer documents have it.
+    """
+    scores: dict[int, float] = defaultdict(float)
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE t USING fts5 (title, body, tokenize = 'porter ascii')")
         db.executemany("INSERT INTO t VALUES (?, ?)", [tuple(map(index_terms, pair)) for pair in documents])
         for words in wanted:
-            if terms := [term for word in words if word not in STOP_WORDS for term in query_terms(word)]:
-                for column, weight in (("title", 3), ("body", 1)):
-                    found = db.execute("SELECT rowid FROM t WHERE t MATCH ?", [f"{column}: ({' OR '.join(terms)})"])
-                    scores.update({rowid - 1: weight for (rowid,) in found})
+            hits: dict[int, float] = defaultdict(float)
+            for some, share in ((words, 0.7), (words[:1], 0.3)):
+                if terms := [term for word in some if word not in STOP_WORDS for term in query_terms(word)]:
+                    for column, weight in (("title", 2), ("body", 1)):
+                        query = f"{column}: ({' OR '.join(terms)})"
+                        for (rowid,) in db.execute("SELECT rowid FROM t WHERE t MATCH ?", [query]):
+                            hits[rowid - 1] += weight * share
+            for index, strength in hits.items():
+                scores[index] += math.sqrt(strength) * math.log(1 + len(documents) / len(hits))
     return sorted(scores, key=lambda index: (-scores[index], len(documents[index][0])))

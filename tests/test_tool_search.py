@@ -1,0 +1,43 @@
+import pytest
+
+from nexus_core.runtime import catalog, toolsets
+from tests.support import call
+
+
+def found(ctx, query, limit=3):
+    return [item["name"] for item in call(ctx, "tool_search", query=query, limit=limit)["items"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "tool"),
+    [
+        ("read a file", "fs_read"),
+        ("list a directory", "fs_list"),
+        ("grep the code", "fs_search"),
+        ("recover a deleted file", "fs_restore"),
+        ("run the tests", "cmd_execute"),
+        ("am I stuck in a loop", "status_loop_check"),
+        ("add a comment to a task", "nexus_add_note"),
+        ("is this command dangerous", "nexus_mindkit_check"),
+        ("how much quota is left", "nexus_fuel"),
+        ("list repositories", "nexus_list_projects"),
+    ],
+)
+def test_a_tool_is_found_by_its_purpose(ctx, query, tool):
+    assert tool in found(ctx, query)
+
+
+def test_a_tool_that_is_named_comes_first(ctx):
+    for name in list(catalog.entries())[::10]:
+        assert found(ctx, name.upper(), 1) == [name]
+    assert found(ctx, "how does fs_info differ from reading a file", 1) == ["fs_info"]
+    assert found(ctx, "status", 1) == ["status"]
+
+
+def test_agents_are_lent_the_reading_of_files_and_their_caller_is_not():
+    def reads(enabled):
+        return toolsets.is_listed(enabled, "fs_read", "workspace")
+
+    assert reads(toolsets.lent(frozenset({"agents"})))
+    assert not reads({"agents"}) and not reads(toolsets.lent(frozenset({"core"})))
+    assert not toolsets.is_listed(toolsets.lent(frozenset({"nero"})), "fs_write", "workspace")
