@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from nexus_core import clock
+from nexus_core.adapters import config_file
 from nexus_core.insight import calendar, digest, fuel, fuel_readings, pulse, risks
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import Record
 from nexus_core.text import one_line
-from nexus_tui.shell import themes
 from nexus_tui.shell.actions import action
 from nexus_tui.shell.probes import Probe, ProbedPage
 from nexus_tui.widgets import cells, gauges
@@ -198,7 +198,7 @@ class DashboardScreen(ProbedPage):
             path = values["path"].strip().strip("\"'")
             if path:
                 path = (await self.app.store.slow(partial(calendar.calendar_file_runway, path=path)))["source"]
-            themes.remember(self.app.settings.path, path, "calendar")
+            config_file.save(self.app.settings.path, {"calendar": path})
             self._calendar.again()
 
         current = (self._calendar.value or {}).get("source") or ""

@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from nexus_core.adapters import config_file
 from nexus_core.knowledge import search
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
@@ -10,7 +11,6 @@ from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import KINDS, Record
 from nexus_core.text import one_line
 from nexus_core.work import projects, thoughts
-from nexus_tui.shell import themes
 from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.shell.frame import Frame
 from nexus_tui.shell.jobs import Job
@@ -45,7 +45,7 @@ def commands(app: Frame) -> Picker:
 def _wear(app: Frame, name: str) -> None:
     app.theme = name
     if not app.store.readonly:
-        themes.remember(app.settings.path, name)
+        config_file.save(app.settings.path, {"theme": name})
 
 
 def records(app: Frame) -> Picker:

@@ -10,8 +10,6 @@ from typing import Any
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
-from nexus_core.errors import Invalid
-
 DEFAULT = "dark"
 _TEXTUALS = ("background", "surface", "panel", "foreground", "primary", "secondary", "accent")
 _STATES = ("success", "warning", "error")
@@ -46,21 +44,6 @@ def load(home: str) -> tuple[list[Theme], list[str]]:
         except (OSError, ValueError) as error:
             problems.append(f"The theme {file.name} is not usable: {error}. Correct it and save.")
     return list(themes.values()), problems
-
-
-def remember(config: str, value: str, setting: str = "theme") -> None:
-    """Set one setting in config.toml, leaving the rest of the file as the user wrote it."""
-    import tomlkit
-
-    from nexus_core.adapters import files
-
-    path = Path(config)
-    try:
-        document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
-        document[next((key for key in document if key.lower() == setting), setting)] = value
-        files.replace(path, tomlkit.dumps(document).encode())
-    except (OSError, ValueError) as error:
-        raise Invalid(f"The {setting} was not saved in {path}: {error}.", "Correct that, and choose again.") from error
 
 
 def _is_theme(file: Traversable) -> bool:
