@@ -65,6 +65,10 @@ class Context:
         self.warnings: list[str] = []
         """What an operation wants its caller to know, though it succeeds. The result carries it as `warning`."""
         self._db = db
+        if "NEXUS_CALLER_RIGHTS" in os.environ:
+            from nexus_core.runtime import inherited
+
+            inherited.narrow(self, PERSON)
         self._limit: ExitStack | None = None
 
     def derive(

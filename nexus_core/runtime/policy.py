@@ -10,7 +10,7 @@ from typing import Any
 
 from nexus_core.adapters import paths, programs
 from nexus_core.errors import Forbidden, Invalid
-from nexus_core.runtime import command_lines
+from nexus_core.runtime import command_lines, inherited
 from nexus_core.runtime.bounds import Bounds, is_run_worktree
 from nexus_core.runtime.context import Context
 from nexus_core.store.fields import shown
@@ -143,7 +143,7 @@ def variable_names(ctx: Context) -> set[str]:
 def environment(ctx: Context) -> dict[str, str]:
     """The variables that a caller may read, and that its programs inherit."""
     names = variable_names(ctx)
-    return {name: value for name, value in os.environ.items() if name in names}
+    return {name: value for name, value in os.environ.items() if name in names} | inherited.variables(rights(ctx))
 
 
 def git_environment(ctx: Context) -> dict[str, str]:
