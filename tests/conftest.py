@@ -40,6 +40,10 @@ def home(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    # Neither this machine's Docker nor its keyring is ever asked.
+    monkeypatch.setenv("NEXUS_SANDBOX_DOCKER", str(tmp_path / "no-docker"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.delenv("KEY_ENCRYPTION_SECRET", raising=False)
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")

@@ -96,6 +96,7 @@ def run(
     stdin: str = "",
     check: Callable[[], None] = lambda: None,
     on_output: Callable[[str], None] = lambda _: None,
+    on_start: Callable[["subprocess.Popen[bytes]"], None] = lambda _: None,
     limit: int = OUTPUT_LIMIT,
 ) -> Outcome:
     """Run it to its end. `check` and `on_output` are called on this thread, and raising from either ends it."""
@@ -104,6 +105,7 @@ def run(
     pieces: queue.Queue[tuple[int, str | None]] = queue.Queue(64)
     abandoned = threading.Event()
     with started(command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0) as child:
+        on_start(child)
         threading.Thread(target=_feed, args=(child.stdin, stdin), daemon=True).start()
         for index, stream in enumerate((child.stdout, child.stderr)):
             threading.Thread(target=_drain, args=(stream, index, pieces, abandoned), daemon=True).start()
