@@ -55,6 +55,16 @@ def mask(text: str) -> str:
     return text if present.isdisjoint(_LABEL_HINTS) else _mask_labelled(text)
 
 
+def bare_urls(text: str) -> str:
+    """Each URL without its login, query and long path segments, which is where hosted services put tokens."""
+
+    def bare(url: re.Match[str]) -> str:
+        host, slash, path = re.split("[?#]", url[0])[0].removeprefix("://").partition("/")
+        return f"://{host.rpartition('@')[2]}{slash}" + re.sub(r"[^/]{20,}", MASK, path)
+
+    return re.sub(r"://[^\s'\"]+", bare, text)
+
+
 def mask_value(key: str, value: str) -> str:
     """Mask a value that is stored apart from its label, as in a JSON object."""
     label = re.search(_LABEL + "$", f"{key[-40:]}=")

@@ -37,20 +37,25 @@ class _Dumper(yaml.SafeDumper):
         return '"' if self.analysis and self.analysis.multiline else style
 
 
-def read(text: str, name: str = "") -> Entry:
-    """A skill from the text of its file. `name` is used if the file gives none."""
+def split(text: str) -> tuple[dict[str, Any], str]:
+    """The fields of a Markdown file's front matter, and the text after it."""
     if len(text) > BODY_LIMIT:
         raise Invalid(f"It has more than {BODY_LIMIT:,} characters.", "Move reference material to other files.")
     parts = re.fullmatch(_PARTS, re.sub(r"\r\n?", "\n", text))
     if not parts:
         raise Invalid("It does not start with front matter.", "Put name: and description: between two lines of ---.")
-    head = _front_matter(parts[1], first_line=parts.string.count("\n", 0, parts.start(1)) + 1)
+    return _front_matter(parts[1], first_line=parts.string.count("\n", 0, parts.start(1)) + 1), parts[2] or ""
+
+
+def read(text: str, name: str = "") -> Entry:
+    """A skill from the text of its file. `name` is used if the file gives none."""
+    head, instructions = split(text)
     tags = head.pop("tags", None)
     skill = {
         "name": head.pop("name", None) or name,
         "description": head.pop("description", None),
         "tags": tags.split(",") if isinstance(tags, str) else tags,
-        "instructions": parts[2],
+        "instructions": instructions,
         "front_matter": head,
     }
     metadata = head.get("metadata")

@@ -18,6 +18,7 @@ PACKAGES = {
     "codex": ("@openai/codex@0.177.3", "@openai/codex-*/vendor/*/bin/codex"),
     "gemini": ("@google/gemini-cli@0.72.0", ".bin/gemini"),
     "server-memory": ("@modelcontextprotocol/server-memory@2026.8.31", ".bin/mcp-server-memory"),
+    "server-filesystem": ("@modelcontextprotocol/server-filesystem@2026.8.31", ".bin/mcp-server-filesystem"),
     "ccusage": ("ccusage@20.0.24", ".bin/ccusage"),
 }
 FOLDER = Path(os.environ.get("NEXUS_TEST_CLIENTS") or Path(__file__).parents[2] / ".cache" / "npm").absolute()

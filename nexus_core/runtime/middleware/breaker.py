@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FAILURES, REST = 3, 30.0
 
-_TARGETS = ("server", "url", "provider", "model", "name", "agent", "remote", "repo", "path", "cwd")
+_TARGETS = ("server", "tool", "url", "provider", "model", "name", "agent", "remote", "repo", "path", "cwd")
 """Arguments that choose what a tool talks to. One dead server must not close the way to the others."""
 _OWN_PROGRAMS = ("command", "code")
 """A tool given one of these runs what the caller wrote, so its failures are the caller's."""

@@ -29,7 +29,7 @@ def is_on(ctx: Context) -> bool:
 def add(ctx: Context, tool: str, arguments: Any, *, outcome: str, text: str, ms: float, saved: int) -> str:
     """Record a call that gave this text or error message. Returns a warning if it closes a loop."""
     entry = catalog.entries().get(tool, {})
-    kept, question = redact(arguments, entry.get("toolset", "gateway"))
+    kept, question = redact(arguments, entry.get("toolset", "gateway"), tool)
     # A refusal quotes the value that it refuses.
     quotable = outcome != "ok" and not (outcome == "invalid" and MASK in kept)
     steady = re.sub(r"\d+\.\d+|\d+ ?m?s\b", "", text) if "exec" in entry.get("effects", ()) else text

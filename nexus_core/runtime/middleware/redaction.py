@@ -6,7 +6,7 @@ import zlib
 from itertools import islice
 from typing import Any
 
-from nexus_core.masking import MASK, mask, mask_value
+from nexus_core.masking import MASK, bare_urls, mask, mask_value
 from nexus_core.text import clip
 
 _TEXT, _ITEMS, _DEPTH, _WHOLE = 200, 20, 3, 2_000
@@ -18,7 +18,7 @@ _SECRET_IN_GATEWAY = _SECRET | {"key", "keys", "value", "text"}
 """Providers' keys, and what is typed into web pages."""
 
 
-def redact(arguments: Any, toolset: str) -> tuple[str, int]:
+def redact(arguments: Any, toolset: str, tool: str = "") -> tuple[str, int]:
     """The arguments as a short JSON object, and a checksum that also covers the text that was cut from it."""
     secret, checksum = _SECRET_IN_GATEWAY if toolset == "gateway" else _SECRET, 0
 
@@ -36,7 +36,7 @@ def redact(arguments: Any, toolset: str) -> tuple[str, int]:
         if isinstance(value, float):
             return value if math.isfinite(value) else str(value)
         if not isinstance(value, dict | list):
-            text = str(value)
+            text = bare_urls(str(value)) if tool == "mcp_connect" else str(value)
             if len(text) > _TEXT:  # Of a short one, a checksum would let a masked password be guessed.
                 cut(text)
             return clip(mask_value(label, mask(text[:_READ_AHEAD])), _TEXT)
