@@ -11,6 +11,7 @@ from nexus_core.store.kinds import SESSION, TASK
 from nexus_core.text import count, one_line, who
 from nexus_core.work import projects, sessions
 from nexus_core.workspace.reading import history, index, ranking, relations, request
+from nexus_core.workspace.reading.query import Query, paths_in
 
 DAYS = 90
 _GUESSED, _MOST_FILES, _LISTED = 3, 40, 20
@@ -66,7 +67,7 @@ def ghost_pass(ctx: Context, *, goal: str, files: list[str] | None = None) -> Re
         named, inside = request.chosen(project, files or [])
         paths = named + inside
         if guessed := not paths:
-            ranked = ranking.rank(project, ranking.Query(project, wording))[:_GUESSED]
+            ranked = ranking.rank(project, Query(project, wording))[:_GUESSED]
             paths = [match.path for match in ranked if match.score >= 0.6 * ranked[0].score]
         items = [_look_at(project, path) for path in paths[:_MOST_FILES]]
         # Anchors and sessions name files from the worktree, of which the workspace may be a part.
@@ -141,7 +142,7 @@ def _claims(ctx: Context, project_id: int, paths: dict[str, str], own_task: str)
         session = live.get(agent, {})
         edited = [paths[path] for path in session.get("files_touched", ()) if path in paths]
         wording = "\n".join(f"{task['title']}\n{task['description']}" for task in held)
-        endings = tuple(f"/{name}" for name in ranking.paths_in(wording))
+        endings = tuple(f"/{name}" for name in paths_in(wording))
         named = [path for full, path in paths.items() if f"/{full}".endswith(endings) and path not in edited]
         # The person who asks about a task wants to know about everyone but the agent that is doing it.
         if (edited or named) and not (ctx.is_person and any(task["ref"] == own_task for task in held)):

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from nexus_core.knowledge.symbols import Span
 from nexus_core.text import one_line
 from nexus_core.workspace.reading import tokens, words
-from nexus_core.workspace.reading.ranking import Query
+from nexus_core.workspace.reading.query import Query
 
 _WHOLE, _WINDOW = 80, 30
 """A definition of up to `_WHOLE` lines is sent in one piece. Anything longer comes in windows."""
@@ -94,7 +94,7 @@ class Source:
                 passage = range(first, min(first + step, end))
                 found = words.keys_of("\n".join(self.lines[first : passage.stop]))
                 name = self._query.weigh(words.keys_of(named.get(first, "")))
-                yield (self._query.weigh(found & self._query.weights.keys()) + name) / (1 + len(passage) / 200), passage
+                yield (self._query.weigh(found) + name) / (1 + len(passage) / 200), passage
 
 
 def runs(lines: Collection[int]) -> list[tuple[int, int]]:

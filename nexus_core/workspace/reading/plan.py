@@ -10,6 +10,7 @@ from nexus_core.runtime.operation import TEXT_LIMIT, Result, operation
 from nexus_core.store.fields import Number
 from nexus_core.text import count, one_line
 from nexus_core.workspace.reading import excerpts, index, listing, ranking, request, sent, tokens
+from nexus_core.workspace.reading.query import Query
 from nexus_core.workspace.reading.ranking import Match
 
 ONE_REPLY = int(TEXT_LIMIT / tokens.BYTES_PER_TOKEN * 0.95)
@@ -61,7 +62,7 @@ def optimize_tokens(
         Number(1, 10**9, whole=False).clean("budget", budget)
     task = request.wording(ctx, "task", task)
     with index.current(ctx) as project:
-        query = ranking.Query(project, task)
+        query = Query(project, task)
         named, inside = request.chosen(project, files or [])
         matches = _matches(project, query, named, inside)
         limit, basis = _budget(ctx, budget, matches)
@@ -86,7 +87,7 @@ def optimize_tokens(
     }
 
 
-def _matches(project: index.Index, query: ranking.Query, named: list[str], inside: list[str]) -> list[Match]:
+def _matches(project: index.Index, query: Query, named: list[str], inside: list[str]) -> list[Match]:
     ranked = ranking.rank(project, query, {*named, *inside} if named or inside else None)
     best = ranked[0].score if ranked else 1.0
     found = [
@@ -114,7 +115,7 @@ def _budget(ctx: Context, asked: float | None, matches: list[Match]) -> tuple[in
 
 
 def _fill(
-    project: index.Index, query: ranking.Query, matches: list[Match], room: int, named: list[str], fresh: bool
+    project: index.Index, query: Query, matches: list[Match], room: int, named: list[str], fresh: bool
 ) -> list[_Part]:
     """Share the room by score. Files that need least of their share go first, and leave the rest to the others."""
     texts = {match.path: project.text(match.path) for match in matches}

@@ -6,40 +6,27 @@ lend weight to the files that they import, test or change with.
 
 import heapq
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from itertools import pairwise
 from typing import NamedTuple
 
 from nexus_core.workspace.reading import entries, history, relations, words
 from nexus_core.workspace.reading.index import Index
+from nexus_core.workspace.reading.query import Query, paths_in
 
 SHORTLIST = 30
 BY_WORDS = "has the task's words"
-_MOST_WORDS = 48
+
 _SATURATION, _BY_LENGTH = 2.0, 0.5
+"""BM25's k1 and b."""
 _PLACES = {entries.IN_FOLDER: 0.3, entries.IN_NAME: 0.3, entries.IN_DEFINITION: 0.3, entries.IS_DEFINED: 0.3}
-_PASSAGE, _SYMBOL, _NAMED_SYMBOL, _PAST = 0.6, 0.3, 1.0, 0.3
-_LENT = 0.25
-_NAME = 0.5
-_HUB = 0.25
-_DOMAIN = 0.25
-_WHOLE_NAME = 0.5
-_SIZE = 0.1
+_NAME, _PASSAGE, _SYMBOL, _NAMED_SYMBOL, _PAST, _LENT = 0.5, 0.6, 0.3, 1.0, 0.3, 0.25
+"""What each signal adds, where a word that fills a file adds 1."""
+_SIZE, _HUB = 0.1, 0.25
 _LENDERS = 6
 _ROLES = {"source": 1.0, "test": 0.5, "config": 0.5, "example": 0.4, "docs": 0.4, "data": 0.25, "changelog": 0.15}
 """Tests and manuals repeat the words of the code that they describe, but most changes start in that code."""
-_ASKS_FOR = {
-    "test": r"tests?|specs?|flaky",
-    "docs": r"docs?|documentation|readme|manual|guide|tutorial",
-    "config": r"ci|workflows?|dependency|dependencies|packaging|docker(file)?|makefile",
-    "example": r"examples?|benchmarks?|demo",
-    "changelog": r"changelog|release notes",
-}
-_ASKED = 0.8
-_CHORES = words.keys_of("fix add use improve update make remove change support allow avoid ensure handle don not no")
-"""Verbs that any task could start with."""
+_ASKED = 1.0
 
 
 class Match(NamedTuple):
@@ -48,45 +35,9 @@ class Match(NamedTuple):
     why: str
 
 
-class Query:
-    """A task's words, each weighed by how rare it is in the project. `names` are those written as code."""
-
-    def __init__(self, index: Index, task: str) -> None:
-        self.task = task
-        found = words.find(task)
-        emphasis = {key: 0.3 if key in _CHORES else 1.0 for word in found for key in words.keys(word)}
-        coded = re.findall(r"\w*(?:[^\W_]_|_[^\W_]|[a-z][A-Z])\w*|\w+(?=\(\))|(?<=\w\.)\w+", " ".join(_chunks(task)))
-        coded += words.find(" ".join(re.findall(r"`([^`\n]+)`", task)))
-        self.names = {key for word in coded for key in words.keys(word)[-1:]}
-        # "exit code" is also how people say exit_code.
-        for first, second in pairwise(found):
-            for key in words.keys(f"{first}_{second}")[2:][-1:]:
-                emphasis.setdefault(key, 0.5)
-        # Rarity is measured in the code, where a large manual or test suite cannot distort it.
-        code = {id for id, file in index.by_id.items() if file.role == "source"} or set(index.by_id)
-        self.postings: dict[int, list[tuple[int, int, int]]] = {}
-        self.spread: dict[int, float] = {}
-        weights = {}
-        for key, factor in emphasis.items():
-            if rows := index.rows("SELECT file, times, places FROM postings WHERE word = ?", key):
-                holders = len(code.intersection(row[0] for row in rows))
-                weights[key] = factor * _rarity(holders or len(rows), len(code if holders else index.files))
-                self.postings[key], self.spread[key] = rows, holders / len(code)
-        self.emphasis = emphasis
-        self.sources = len(code)
-        self.weights = dict(heapq.nlargest(_MOST_WORDS, weights.items(), key=lambda item: item[1]))
-
-    def weigh(self, keys: Collection[int]) -> float:
-        return sum(self.weights.get(key, 0) for key in keys)
-
-
-def _rarity(holders: int, total: int) -> float:
-    return math.log(1 + (max(total - holders, 0) + 0.5) / (holders + 0.5))
-
-
 def rank(index: Index, query: Query, within: Collection[str] | None = None) -> list[Match]:
     """At most `SHORTLIST` files, best first. `within` limits them to those paths."""
-    roles = _ROLES | dict.fromkeys(_asked_for(query), _ASKED)
+    roles = _ROLES | dict.fromkeys(query.roles, _ASKED)
     scores = _by_words(index, query)
     reasons: dict[str, str] = {}
     for path, score in _by_past_commits(index, query).items():
@@ -123,16 +74,6 @@ def rank(index: Index, query: Query, within: Collection[str] | None = None) -> l
     return [Match(path, score, reasons.get(path, BY_WORDS)) for path, score in ranked if score > 0]
 
 
-def _asked_for(query: Query) -> list[str]:
-    """The roles that a task names. In a test runner or a manual's generator, those words are only its subject."""
-    return [
-        role
-        for role, sign in _ASKS_FOR.items()
-        for found in re.finditer(rf"(?i)\b({sign})\b", query.task)
-        if all(query.spread.get(key, 0) < _DOMAIN for key in words.keys(found[0]))
-    ]
-
-
 def _by_words(index: Index, query: Query) -> dict[str, float]:
     lengths = [file.length for file in index.by_id.values() if file.length]
     usual = sum(lengths) / len(lengths) if lengths else 1
@@ -143,9 +84,9 @@ def _by_words(index: Index, query: Query) -> dict[str, float]:
         named = [
             index.by_id[id] for id, _, places in query.postings[key] if places & entries.IN_NAME and id in index.by_id
         ]
-        rarity = query.emphasis[key] * _rarity(max(1, sum(file.role == "source" for file in named)), query.sources)
+        rarity = query.rarity(key, max(1, sum(file.role == "source" for file in named)))
         for file in named:
-            scores[file.path] += rarity * (_NAME + _WHOLE_NAME * (words.whole(relations.subject(file.path)) == key))
+            scores[file.path] += _NAME * rarity * (1 + (words.whole(relations.subject(file.path)) == key))
         for id, times, places in query.postings[key]:
             if file := index.by_id.get(id):
                 expected = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * file.length / usual)
@@ -221,13 +162,3 @@ def _mentioned(index: Index, task: str) -> set[str]:
         paths = [path for path in alike if f"/{path}".endswith(ending) or ending.endswith(f"/{path}")]
         found.update(path for path in paths if len(paths) <= 2 and index.files[path].role in _ROLES)
     return found
-
-
-def paths_in(text: str) -> list[str]:
-    """The first words of a text that look like paths."""
-    chunks = dict.fromkeys(chunk.replace("\\", "/").rstrip(".").removeprefix("./") for chunk in _chunks(text))
-    return [chunk for chunk in chunks if re.search(r"\w\.[A-Za-z]\w*$|\w/\w", chunk)][:40]
-
-
-def _chunks(task: str) -> list[str]:
-    return re.findall(r"[\w./\\@-]{1,200}(?:\(\))?", task)
