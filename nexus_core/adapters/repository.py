@@ -12,7 +12,7 @@ from typing import Any
 
 from nexus_core.adapters import programs
 from nexus_core.clock import stamp
-from nexus_core.errors import Conflict, NexusError, NotFound, TimedOut
+from nexus_core.errors import Cancelled, Conflict, NexusError, NotFound, TimedOut
 from nexus_core.masking import mask
 from nexus_core.text import clip, ends, one_line, size
 
@@ -100,11 +100,24 @@ class Repository:
         text = text.removesuffix("\n")
         return {"diff": clip(mask(text[: DIFF_LIMIT + 10_000]), DIFF_LIMIT), "truncated": size(text) > DIFF_LIMIT}
 
-    def commit(self, message: str, *arguments: str, timeout: float, **options: Any) -> dict[str, str]:
+    def commit(self, message: str, *arguments: str, all: bool, timeout: float, **options: Any) -> dict[str, str]:
         """The new `commit`, git's `output`, and as `command` what has run since `commands` was cleared."""
-        done = self.outcome("commit", f"--message={message}", *arguments, timeout=timeout, **options)
-        found = {"command": " && ".join(self.commands), "output": mask(done.stdout.strip())}
-        return found | {"commit": self.run("rev-parse", "--short", "HEAD")}
+        before, command = self._head(), ("commit", *["--all"] * all, f"--message={message}", *arguments)
+        try:
+            output = self.outcome(*command, timeout=timeout, **options).stdout
+        except (Cancelled, TimedOut) as error:
+            if self._head() == before:
+                staged = " New files may have been staged." * (len(self.commands) > 1)
+                raise type(error)(error.message, f"Nothing was committed.{staged}") from None
+            output = "The commit was made, and then its hooks were stopped."
+        return {"command": " && ".join(self.commands), "output": mask(output.strip()), "commit": self._head()}
+
+    def _head(self) -> str:
+        """It cannot be cancelled, since it tells what a cancelled commit has done."""
+        try:
+            return run_git(self.folder, "rev-parse", "--short", "HEAD", timeout=READ_TIMEOUT).stdout.strip()
+        except GitFailed:
+            return ""
 
     def require_resolved(self, status: Mapping[str, Any], name: str) -> None:
         """`commit --all` would take conflict markers for a resolution."""

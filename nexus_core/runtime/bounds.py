@@ -10,7 +10,7 @@ Refusal = tuple[str, str]
 """What is wrong with a place, to follow its name, and the next step."""
 
 # These name hooks and servers, Nexus's own toolsets among them, so a write there would become a command or a grant.
-_SETTINGS_FILES = {".mcp.json", ".claude.json", "claude_desktop_config.json", ".gitconfig"}
+_SETTINGS_FILES = {".mcp.json", ".claude.json", "claude_desktop_config.json", ".gitconfig", ".nexus-guardrails.toml"}
 _SETTINGS_IN = {
     ".claude": {"settings.json", "settings.local.json"},
     ".codex": {"config.toml", "hooks.json"},
@@ -79,7 +79,7 @@ class Bounds:
         if {".git", "git~1"} & {*folders, name} or any(map(_is_git_directory, (place, *place.parents))):
             return "is among git's own files", "Use the git tools. Hooks and git's settings are the user's to change."
         if name in _SETTINGS_FILES or name in _SETTINGS_IN or name in _SETTINGS_IN.get(folders[-1], ()):
-            return "holds settings that name hooks, servers and toolsets", _USERS_ALONE
+            return "holds settings that name hooks, servers, toolsets or rules", _USERS_ALONE
         return None
 
 

@@ -142,8 +142,15 @@ def variable_names(ctx: Context) -> set[str]:
 
 def environment(ctx: Context) -> dict[str, str]:
     """The variables that a caller may read, and that its programs inherit."""
-    names = variable_names(ctx)
-    return {name: value for name, value in os.environ.items() if name in names} | inherited.variables(rights(ctx))
+    more = variable_names(ctx).difference(_SAFE_VARIABLES.split())
+    allowed = {name: value for name, value in os.environ.items() if name in more}
+    return allowed | _safe_variables(ctx) | inherited.variables(rights(ctx))
+
+
+def _safe_variables(ctx: Context) -> dict[str, str]:
+    if granted := _exact(ctx):
+        return granted["variables"]
+    return {name: os.environ[name] for name in _SAFE_VARIABLES.split() if name in os.environ}
 
 
 def git_environment(ctx: Context) -> dict[str, str]:
@@ -159,11 +166,20 @@ def output_limit(ctx: Context) -> int:
 
 def listed(ctx: Context, setting: str) -> list[str]:
     """An allow-list setting, less whatever the caller's ceiling lacks."""
+    if granted := _exact(ctx):
+        return list(granted.get(setting, ()))
     items = [item.strip() for word in ctx.settings.words(setting) for item in word.split(";") if item.strip()]
     return [item for item in items if ctx.ceiling is None or item in ctx.ceiling.get(setting, ())]
 
 
+def _exact(ctx: Context) -> dict[str, Any] | None:
+    """The ceiling, if it stands alone: a worker that one caller started also serves others, whose settings differ."""
+    return ctx.ceiling if ctx.ceiling and ctx.ceiling.get("exact") else None
+
+
 def _allows(ctx: Context, setting: str) -> bool:
+    if granted := _exact(ctx):
+        return bool(granted.get(setting))
     return ctx.settings.flag(setting, False) and (ctx.ceiling is None or bool(ctx.ceiling.get(setting)))
 
 
@@ -178,6 +194,7 @@ def rights(ctx: Context) -> dict[str, Any]:
         "worktree": ctx.place.worktree,
         "workspace": folder.as_posix(),
         "workspace_chosen": chosen,
+        "variables": _safe_variables(ctx),
         **{name: _allows(ctx, name) for name in ("allow_shell", "allow_outside_workspace")},
         **{name: listed(ctx, name) for name in ("allowed_dirs", "allowed_env", "allowed_mcp_commands")},
     }

@@ -73,7 +73,8 @@ def _run(
         command += " " + (subprocess.list2cmdline(more) if os.name == "nt" else shlex.join(more))
     words, folder, env = policy.command(ctx, command, shell=shell), policy.folder(ctx, cwd), policy.environment(ctx)
     # A misspelt program is the caller's mistake, and must not count against the tool.
-    if not shutil.which(os.path.join(folder, words[0]) if os.path.dirname(words[0]) else words[0]):
+    program = os.path.join(folder, words[0]) if os.path.dirname(words[0]) else words[0]
+    if not shutil.which(program, path=env.get("PATH")):
         raise NotFound(
             f"{shown(words[0])} is not a program that can be run.",
             "Check its name and PATH. For cd, pass cwd; a script needs its interpreter or execute permission.",

@@ -1,3 +1,5 @@
+import asyncio
+import os
 import shlex
 import sys
 import time
@@ -5,12 +7,13 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from mcp import Client, StdioServerParameters
 
 from nexus_core.errors import Cancelled, Forbidden, Invalid, NotFound
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.workspace import commands, system
-from tests.support import call, write
+from tests.support import NEXUS, call, write
 
 WITH_CHILD = """
 import signal, subprocess, sys, time
@@ -117,3 +120,28 @@ def test_the_system_tools(ctx, repo, home, monkeypatch):
         health = call(lost, "sys_health")
     assert health["status"] == "degraded"
     assert [check["name"] for check in health["checks"] if not check["ok"]] == ["workspace", "git"]
+
+
+async def test_over_mcp_output_arrives_as_progress_and_the_command_dies_with_the_server():
+    server = StdioServerParameters(
+        command=NEXUS[0], args=[*NEXUS[1:], "mcp", "--toolsets", "workspace"], env=dict(os.environ)
+    )
+    pids = asyncio.Queue()
+
+    async def note(done, total, message):
+        if message and message.strip().isdecimal():
+            pids.put_nowait(int(message))
+
+    async with Client(server) as client:
+        refused = await client.call_tool("fs_read", {"path": "../home"})
+        assert refused.is_error
+        assert "outside the workspace" in refused.content[0].text
+        arguments = {"command": python(WITH_CHILD + "time.sleep(300)")}
+        running = asyncio.create_task(client.call_tool("cmd_spawn", arguments, progress_callback=note))
+        grandchild = psutil.Process(await asyncio.wait_for(pids.get(), 60))
+        command, nexus = grandchild.parents()[:2]
+        assert nexus.ppid() == os.getpid()
+        nexus.kill()
+        await asyncio.gather(running, return_exceptions=True)
+    assert has_ended(command.pid)
+    assert has_ended(grandchild.pid)

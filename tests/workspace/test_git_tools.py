@@ -220,3 +220,10 @@ def test_a_cancelled_commit_leaves_no_lock(ctx, repo):
         change.commit(ctx.derive(cancelled=(repo / ".git/started").exists), message="a", all=True)
     assert not list(repo.glob(".git/*.lock"))
     assert git(repo, "log", "--format=%s") == "Start"
+
+
+def test_a_commit_cancelled_too_late_is_reported_as_made(ctx, repo):
+    hook(repo, "post-commit", "touch .git/started; sleep 300")
+    write(repo, {"README.md": "a"})
+    done = change.commit(ctx.derive(cancelled=(repo / ".git/started").exists), message="a", all=True)
+    assert git(repo, "log", "-1", "--format=%h %s") == f"{done['commit']} a"

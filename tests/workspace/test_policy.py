@@ -146,7 +146,8 @@ def test_a_write_cannot_become_a_hook_or_a_grant(ctx, repo):
     (repo / "shortcut").symlink_to(".git/hooks")
     git(repo, "init", "-q", "--bare", "mirror")
     names = """.git/hooks/pre-commit .git/config .GIT/config .git./config sub/.git shortcut/pre-push mirror/hooks/update
-        .mcp.json .claude/settings.local.json .claude .codex/config.toml .gemini/settings.json .vscode/mcp.json"""
+        .mcp.json .claude/settings.local.json .claude .codex/config.toml .gemini/settings.json .vscode/mcp.json
+        .nexus-guardrails.toml"""
     for name in names.split():
         for tool in ("fs_write", "fs_delete"):
             with pytest.raises(Forbidden):
@@ -206,6 +207,19 @@ def test_resumed_work_keeps_its_workspace_and_gains_nothing(ctx, repo, beside, m
     elsewhere = make_repo(repo.with_name("grove"))
     with policy.resume(granted, cwd=str(elsewhere)) as later:
         assert policy.roots(later) == [elsewhere]
+
+
+def test_a_shared_worker_gives_each_job_its_callers_settings(ctx, repo, monkeypatch):
+    for name, value in {"NEXUS_ALLOW_SHELL": "1", "TZ": "UTC", "NEXUS_ALLOWED_ENV": "OVEN", "OVEN": "6100"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    granted = policy.rights(ctx)
+    assert "6100" not in granted["variables"].values()
+    for name, value in {"NEXUS_ALLOW_SHELL": "0", "TZ": "CET", "NEXUS_ALLOWED_ENV": "", "JAVA_HOME": "a"}.items():
+        monkeypatch.setenv(name, value)
+    with policy.resume(granted | {"exact": True}, cwd=str(repo)) as job:
+        assert call(job, "cmd_execute", command="echo $TZ $OVEN $JAVA_HOME;")["stdout"] == "UTC 6100\n"
+        assert "exact" not in policy.rights(job)
 
 
 SHELL_ONLY = [

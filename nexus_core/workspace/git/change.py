@@ -62,7 +62,7 @@ def commit(
     checkout.commands.clear()
     if new := [f":(literal){path}" for path, letters in chosen.items() if letters == "??"]:
         checkout.outcome("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(new), timeout=SLOW)
-    done = checkout.commit(message, *["--all"] * all, *only, timeout=SLOW, on_output=progress.emit)
+    done = checkout.commit(message, *only, all=all, timeout=SLOW, on_output=progress.emit)
     return done | logged(ctx, checkout, f"Committed {done['commit']} {one_line(message, 120)}")
 
 
