@@ -62,11 +62,12 @@ def _env_text(result: Result) -> str:
 @operation("sys_env", "read", "files", toolset="workspace", text=_env_text, atomic=False)
 def env(ctx: Context, *, name: str | None = None) -> Result:
     """Show the environment variables that the user allows, which are those that commands inherit, or one of them."""
-    allowed = dict(sorted(policy.environment(ctx).items()))
+    names = policy.variable_names(ctx)
+    allowed = {key: value for key, value in sorted(policy.environment(ctx).items()) if key in names}
     if not name:
         return {"variables": allowed}
     name = name.strip().upper() if os.name == "nt" else name.strip()
-    if name not in policy.variable_names(ctx):
+    if name not in names:
         # The same answer whether or not it is set.
         raise Forbidden(f"{shown(name)} is not an allowed variable.", "The user can add it to NEXUS_ALLOWED_ENV.")
     if name not in allowed:

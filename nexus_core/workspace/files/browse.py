@@ -163,6 +163,7 @@ def search(
         found["skipped" if text is None else "searched"] += 1
         lines: list[str] = []
         for index, column in _matching_lines(compiled, text or "", name):
+            ctx.check()
             found["total"] += 1
             if offset < found["total"] <= offset + min(limit, PAGE_LIMIT):
                 lines = lines or (text or "").removesuffix("\n").split("\n")
