@@ -198,3 +198,11 @@ async def test_a_transport_can_give_each_request_its_own_rights():
         callers.caller = Caller("viewer:1", frozenset({"core"}), readonly=True)
         assert "ci:1" in await text(client, "nexus_list_tasks")
         assert "read-only" in await text(client, "nexus_create_task", error=True, title="Graft")
+
+
+def test_requests_piped_in_ahead_of_any_reading_are_all_answered():
+    with by_hand({}) as (server, send):
+        for id in range(1, 41):
+            send(reply=False, id=id, method="tools/list", params={"_meta": {"padding": "x" * 10_000}})
+        answers = [json.loads(server.stdout.readline()) for _ in range(40)]
+    assert sorted(each["id"] for each in answers if "result" in each) == list(range(1, 41))

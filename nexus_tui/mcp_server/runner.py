@@ -1,9 +1,11 @@
 """Doing a request's work on a thread, as its caller, with progress and cancellation."""
 
+import asyncio
 import math
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
@@ -58,8 +60,8 @@ class Runner:
     def __init__(self, callers: Callers) -> None:
         self.callers = callers
         self._threads = threading.local()
-        # Not the default pool: if slow calls filled that, nothing could read the message that cancels them.
-        self._limiter = anyio.CapacityLimiter(_THREADS)
+        # Not anyio's pool: if slow calls filled that, nothing could read the message that cancels them.
+        self._pool = ThreadPoolExecutor(_THREADS, "call")
         self._jobs: set[_Job] = set()
 
     @property
@@ -102,29 +104,20 @@ class Runner:
         return outcome
 
     async def _on_thread(self, request: Request, act: Callable[[], T], job: _Job) -> T | NexusError:
-        done: list[T] = []
+        """Pass on the job's news until it ends. `progress` must always rise, so it counts the notifications."""
+        work = asyncio.get_running_loop().run_in_executor(self._pool, act)
+        sent, sent_at = 0, time.monotonic()
         try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(_attend, request, job, group.cancel_scope)
-                done.append(await anyio.to_thread.run_sync(act, abandon_on_cancel=True, limiter=self._limiter))
-                group.cancel_scope.cancel()
+            while time.monotonic() < job.give_up_at:
+                if (await asyncio.wait([work], timeout=_TICK))[0]:
+                    return work.result()
+                if (news := job.news()) or time.monotonic() - sent_at >= _HEARTBEAT:
+                    sent, sent_at = sent + 1, time.monotonic()
+                    with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                        await request.session.report_progress(sent, message=news or None)
         finally:
-            job.cancelled |= not done
-        if done:
-            return done[0]
+            job.cancelled |= work.cancel()
         return TimedOut("The call ran out of time, and has not stopped yet.", "Check its effect before you repeat it.")
-
-
-async def _attend(request: Request, job: _Job, scope: anyio.CancelScope) -> None:
-    """Pass on the job's news until it is overdue. `progress` must always rise, so it counts the notifications."""
-    sent, sent_at = 0, time.monotonic()
-    while time.monotonic() < job.give_up_at:
-        await anyio.sleep(_TICK)
-        if (news := job.news()) or time.monotonic() - sent_at >= _HEARTBEAT:
-            sent, sent_at = sent + 1, time.monotonic()
-            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                await request.session.report_progress(sent, message=news or None)
-    scope.cancel()
 
 
 @lru_cache(maxsize=1)

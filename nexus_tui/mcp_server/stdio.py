@@ -1,10 +1,12 @@
 """`nexus mcp`. While it serves, anything else that is printed goes to stderr."""
 
+import asyncio
 import json
 import os
 import re
 import signal
 import sys
+import threading
 from collections.abc import Awaitable, Callable, Collection
 
 import anyio
@@ -22,6 +24,8 @@ from nexus_tui.mcp_server.server import FRAME_LIMIT, assemble
 
 _LAST_ANSWERS = 2.0
 """Seconds that calls get to finish after the input ends, as it does at once when a script pipes requests in."""
+_QUIET_LOOKS = 5
+"""A request that has just been read is not yet a running call, nor a finished call an answer."""
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[ !#-\[\]-~]{0,100}")'
 _PLAIN = rb'"\w+"\s*:\s*"[^"\\]*"'
 _ID_FIRST = rb"^\s*\{\s*(?:" + _PLAIN + rb"\s*,\s*)*" + _ID
@@ -29,7 +33,10 @@ _ID_LAST = _ID + rb"(?:\s*,\s*" + _PLAIN + rb")*\s*\}\s*$"
 
 
 class _Output(anyio.AsyncFile[str]):
-    """The real stdout. Only flushing can block, so a message costs one trip to a thread, and not the usual two."""
+    """The real stdout, written without the usual trips to a thread, which would cost a fifth of a call's time.
+
+    That blocks while the client is not reading. Its requests are still taken in, so neither side waits for the other.
+    """
 
     def __init__(self, *, guarded: bool) -> None:
         sys.stdout.flush()
@@ -39,6 +46,9 @@ class _Output(anyio.AsyncFile[str]):
 
     async def write(self, text: str) -> int:
         return self.wrapped.write(text)
+
+    async def flush(self) -> None:
+        self.wrapped.flush()
 
 
 class _Input(anyio.AsyncFile[str]):
@@ -51,21 +61,28 @@ class _Input(anyio.AsyncFile[str]):
         self._runner, self._bytes = runner, open(os.dup(0), "rb")  # noqa: SIM115
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
+        self._frames: asyncio.Queue[str | types.JSONRPCError] = asyncio.Queue()
+        threading.Thread(target=self._read, args=[asyncio.get_running_loop()], name="stdin", daemon=True).start()
+
+    def _read(self, loop: asyncio.AbstractEventLoop) -> None:
+        try:
+            while line := self._bytes.readline(FRAME_LIMIT + 2):
+                fits = len(line.removesuffix(b"\n").removesuffix(b"\r")) <= FRAME_LIMIT
+                frame = line.decode(errors="replace") if fits else self._refuse(line)
+                loop.call_soon_threadsafe(self._frames.put_nowait, frame)
+        finally:
+            loop.call_soon_threadsafe(self._frames.put_nowait, "")
 
     async def readline(self) -> str:
-        while True:
-            line = await anyio.to_thread.run_sync(self._bytes.readline, FRAME_LIMIT + 2, abandon_on_cancel=True)
-            if len(line.removesuffix(b"\n").removesuffix(b"\r")) <= FRAME_LIMIT:
-                break
-            await self.reply(SessionMessage(await anyio.to_thread.run_sync(self._refuse, line)))
-        if not line:
+        while not isinstance(frame := await self._frames.get(), str):
+            await self.reply(SessionMessage(frame))
+        if not frame:
             with anyio.move_on_after(_LAST_ANSWERS):
-                busy = True
-                while busy:
-                    busy = self._runner.busy
-                    await anyio.sleep(0.02)
-                    busy |= self._runner.busy
-        return line.decode(errors="replace")
+                quiet = 0
+                while quiet < _QUIET_LOOKS:
+                    await anyio.sleep(0.01)
+                    quiet = 0 if self._runner.busy else quiet + 1
+        return frame
 
     def _refuse(self, start: bytes) -> types.JSONRPCError:
         """Skip the rest of the frame. Clients put its id before or after the parameters, so both ends are searched."""
@@ -104,3 +121,5 @@ def serve(chosen: Collection[str] | None) -> None:
             leave()
         finally:
             runner.stop()
+    if runner.busy:  # Python would wait for that thread.
+        os._exit(0)
