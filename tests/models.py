@@ -102,7 +102,7 @@ class Models(MockModel):
 
     def variables(self):
         """Those, with keys. The default model is then `mock`, in OpenAI's format; `sonnet` uses Anthropic's."""
-        keys = dict.fromkeys(("ANTHROPIC_API_KEY", "DASHSCOPE_API_KEY"), KEY)
+        keys = dict.fromkeys(("ANTHROPIC_API_KEY", "DASHSCOPE_API_KEY", "NEXUS_LLM_KEY"), KEY)
         return self.addresses() | keys | {"NEXUS_LLM_URL": f"{self.url}/v1", "NEXUS_LLM_MODEL": "mock"}
 
     def run_lmstudio(self, model="gemma", context=8_192):

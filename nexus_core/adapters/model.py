@@ -108,7 +108,10 @@ async def _stream(
         )
         for tool in request.tools
     ]
-    settings = ModelSettings(max_tokens=request.max_tokens, timeout=patience)
+    settings: Any = ModelSettings(max_tokens=request.max_tokens, timeout=patience)
+    if tools and model.system == "anthropic":
+        # Each step of a tool loop repeats all that came before it. For a lone request, caching would only cost more.
+        settings["anthropic_cache_messages"] = True
     if request.extra:
         settings["extra_body"] = request.extra
     parameters = ModelRequestParameters(
@@ -216,13 +219,11 @@ def _model(endpoint: Endpoint) -> Model:
     http = _http(is_loopback(endpoint.url))
     if endpoint.provider == "anthropic":
         from anthropic import AsyncAnthropic
-        from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
+        from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         anthropic = AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0)
-        # Each step of a tool loop repeats all that came before it, which the cache makes much cheaper.
-        caching = AnthropicModelSettings(anthropic_cache_messages=True)
-        return AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic), settings=caching)
+        return AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic))
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from nexus_core.adapters import process
 from nexus_core.errors import OverLimit
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
@@ -125,6 +126,7 @@ def reserve(
         rates: The most dollars that one token of the prompt, and one of the reply, can cost.
     """
     scopes, mine = _scopes.get(), {"day": today(ctx), "account": account.key or account.name}
+    me = process.describe(str(os.getpid()))
     agent_limits = limits(ctx, "agent") | dict(account.limits)
     budgets = [
         *(("call", "This call's", each.limits, _IN_SCOPE, {"path": each.path}) for each in scopes),
@@ -134,6 +136,7 @@ def reserve(
     while True:
         ctx.check()
         with WRITING, ctx.db.transaction():
+            ctx.db.rows("DELETE FROM model_requests WHERE day < date(:day, '-90 days')", mine)
             _close_abandoned(ctx)
             room, must_wait = reply, False
             for period, whose, allowed, where, params in budgets:
@@ -145,7 +148,7 @@ def reserve(
                 must_wait |= _room(allowed, held, prompt, rates)[1] < min(reply, alone)
             if not must_wait:
                 row = mine | {"scope": scopes[-1].path, "agent": account.name, "model": model, "at": int(time.time())}
-                row |= {"tokens": prompt + room, "cost": prompt * rates[0] + room * rates[1], "holder": os.getpid()}
+                row |= {"tokens": prompt + room, "cost": prompt * rates[0] + room * rates[1], "holder": me}
                 return ctx.db.insert("model_requests", row), room
         progress.tell("Waiting for other requests on the same budget", 0, 0)
         time.sleep(0.05)
@@ -187,10 +190,8 @@ def _room(allowed: Amounts, taken: Amounts, prompt: int, rates: tuple[float, flo
 
 def _close_abandoned(ctx: Context) -> None:
     """What a process that died had reserved counts as spent, since nobody knows how much of it was."""
-    import psutil
-
     for id, holder, at in ctx.db.rows("SELECT id, holder, at FROM model_requests WHERE holder IS NOT NULL"):
-        if time.time() - at > _LONGEST_HOLD or (holder != os.getpid() and not psutil.pid_exists(holder)):
+        if time.time() - at > _LONGEST_HOLD or process.is_alive(holder) is False:
             ctx.db.rows("UPDATE model_requests SET holder = NULL WHERE id = :id", {"id": id})
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from nexus_core.agents.calls import Tool
-from nexus_core.errors import Forbidden, Invalid
+from nexus_core.errors import Forbidden, Invalid, NexusError
 from nexus_core.runtime import catalog
 from nexus_core.runtime.context import Context
 from nexus_core.store.fields import shown
@@ -107,4 +107,10 @@ def _run(
     if name.startswith("memory"):
         arguments["project"] = project
     own = ctx.derive(actor=f"agent:{agent}", tools=[view.operation])
-    return catalog.load(view.operation).text(dispatch.call(own, view.operation, arguments))
+    try:
+        return catalog.load(view.operation).text(dispatch.call(own, view.operation, arguments))
+    except NexusError as error:
+        advice = error.next_step.replace("mem_list", "memory_read")
+        for known_as, other in _VIEWS.items():
+            advice = advice.replace(other.operation, known_as)
+        raise type(error)(error.message, advice) from error

@@ -76,6 +76,7 @@ def test_thinking_goes_back_within_a_turn_and_never_after(ctx, models):
     models.script(use("weather", city="Paris")._replace(thinking="Let me look."), "Mild.")
     reply = calls.ask(ctx, "Weather?", model="opus", tools=[WEATHER])
     assert models.requests[-1]["messages"][1]["content"][0]["type"] == "thinking"
+    assert models.requests[-1]["messages"][-1]["content"][-1]["cache_control"]
     calls.ask(ctx, "And?", model="opus", tools=[WEATHER], history=reply.messages)
     assert "Let me look." not in models.text() and "Mild." in models.text()
 

@@ -130,6 +130,19 @@ def test_agents_find_files_and_share_the_projects_memory(ctx, repo, models, wren
         call(ctx, "nero_memory_dump", output_path="../memory.json")
 
 
+def test_a_tools_error_advises_tools_that_the_agent_has(ctx, models, wren):
+    models.script(use("read_file", path="missing.txt"))
+    ask(ctx)
+    assert "list_files" in last_turn(ctx)["tool_calls"][0]["result"]
+
+
+def test_the_nero_toolset_alone_is_enough_for_an_agent_to_read(models, wren):
+    models.script(use("read_file", path="README.md"))
+    with Context(actor="claude:1", toolsets=frozenset({"nero"})) as client:
+        ask(client)
+    assert "# Orchard" in models.text()
+
+
 def test_history_is_sent_in_whole_turns_and_all_of_it_is_kept(ctx, models, wren):
     call(ctx, "nero_configure", agent="wren", max_history=9)
     for number in range(4):
@@ -214,6 +227,7 @@ def test_two_processes_take_turns_and_a_killed_one_loses_nothing(ctx, models, wr
                 if "finish its turn" in stage and not waited:
                     waited.append(len(models.requests))
                     first.kill()
+                    first.wait()
 
             with progress.watching(watch):
                 assert ask(ctx, "Second")["response"] == "Re: Second"

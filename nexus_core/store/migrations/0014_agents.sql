@@ -39,7 +39,7 @@ CREATE TABLE agent_rights (
     budget TEXT NOT NULL DEFAULT '{}'
 ) WITHOUT ROWID;
 
--- What budgets count: a row for each request, with no conversation text. While `holder`, a process id, is set, the
+-- What budgets count: a row for each request, with no conversation text. While `holder`, a process, is set, the
 -- amounts are a reservation. `scope` is the path of the calls that it was made under, outermost first.
 CREATE TABLE model_requests (
     id INTEGER PRIMARY KEY,
@@ -52,7 +52,7 @@ CREATE TABLE model_requests (
     tokens INTEGER NOT NULL,
     cost REAL NOT NULL,
     priced INTEGER NOT NULL DEFAULT 0,
-    holder INTEGER
+    holder TEXT
 );
 CREATE INDEX model_requests_day ON model_requests (day, account);
 CREATE INDEX model_requests_scope ON model_requests (scope);
