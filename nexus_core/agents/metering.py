@@ -107,6 +107,7 @@ def _metered(
     reservation, room = budgets.reserve(
         ctx, account, tariff.model, prompt=prompt, reply=request.max_tokens, rates=tariff.rates(prompt)
     )
+    shown = whole = refused = False
 
     def check() -> None:
         ctx.check()
@@ -118,7 +119,6 @@ def _metered(
         shown = True
         progress.emit(text)
 
-    shown = whole = refused = False
     try:
         model.send(endpoint, request._replace(max_tokens=room), response, patience=patience, on_text=show, check=check)
         whole = True
