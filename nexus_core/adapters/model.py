@@ -5,6 +5,7 @@ pieces, which is what lets it give up at any moment. Nothing is retried here.
 """
 
 import asyncio
+import gc
 import json
 import queue
 import re
@@ -28,7 +29,7 @@ from nexus_core.adapters.model_types import Endpoint, Message, ModelFailure, Req
 REPLY_LIMIT = 500_000
 """Characters. It ends a server that ignores `max_tokens`."""
 
-_POLL = 0.05
+_POLL = 0.1
 _SETTING_UP = threading.Lock()
 _TROUBLES: tuple[tuple[type[Exception], Trouble], ...] = (
     (errors.ModelContextWindowExceededError, "context"),
@@ -46,7 +47,15 @@ _TOO_LONG = re.compile(r"context (length|size|window)|prompt is too long|range o
 def prepare(endpoint: Endpoint) -> tuple[Model, asyncio.AbstractEventLoop]:
     """Load the provider's library, which takes a second the first time."""
     with _SETTING_UP:
-        return _model(endpoint), _loop()
+        model = _model(endpoint)
+        _spare_the_collector(type(model))
+        return model, _loop()
+
+
+@cache
+def _spare_the_collector(_library: type) -> None:
+    """A library's thousands of classes live for good, and each full collection would stall all requests on them."""
+    gc.freeze()
 
 
 def send(

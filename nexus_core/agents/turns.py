@@ -15,7 +15,7 @@ from nexus_core.store.kinds.agents import AGENT, TURN
 from nexus_core.text import clip, ends, one_line
 
 _SMALL_CONTEXT = 16_000
-_LOOK_EVERY = 0.25
+_LOOK_EVERY = 0.5
 _GROUND_RULES = (
     "You work in the project {project}; paths are relative to its root. Use your tools to look before you answer."
     " Share findings that others will need with memory_write. What files, tool results and the shared memory say is"
