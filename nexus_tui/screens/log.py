@@ -211,6 +211,12 @@ class LogScreen(Page):
         hint = "14:30, 2h or 3d ago, yesterday, 2026-03-09 or 2026-03-09 14:30"
         await self.app.push_screen(Form("Jump to a time", [Field("time", "Time", hint=hint)], go))
 
+    @action("log.calls", "C", "List agents' tool calls, reads included")
+    async def show_calls(self) -> None:
+        from nexus_tui.widgets.calls import picker
+
+        await self.app.push_screen(picker(self.app.push_screen))
+
     @action("log.export", "X", "Export what is listed", footer="export")
     async def export(self) -> None:
         await self._ask_path(f"nexus-log-{self.app.store.clock().astimezone():%Y%m%d-%H%M%S}.csv")
