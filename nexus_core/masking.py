@@ -5,8 +5,10 @@ Each pattern is compiled only once the text holds one of its hints, which keeps 
 """
 
 import re
+from collections.abc import Iterator
 
 MASK = "[masked]"
+LABELLED = "Labelled secret"
 
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END [A-Z ]{0,40}-----|\Z)"
 _TOKEN = (
@@ -32,16 +34,16 @@ _LABEL = (
 _VALUE = r"(?P<quote>[\"'])(?P<quoted>[^\n]{1,500}?)(?P=quote)|[\"'`]?(?P<bare>[^\s\"'`]{1,4000})"
 
 _SHAPES = (
-    (("private key",), _PRIVATE_KEY),
-    (_TOKEN_HINTS, _TOKEN),
-    (("://",), _URL_PASSWORD),
-    (("authorization",), _HEADER),
-    (("bearer ",), _BEARER),
-    (("curl",), _CURL_LOGIN),
-    (("mysql", "mariadb"), _MYSQL_LOGIN),
+    ("Private key", ("private key",), _PRIVATE_KEY),
+    ("API token", _TOKEN_HINTS, _TOKEN),
+    ("Password in a URL", ("://",), _URL_PASSWORD),
+    ("Authorization header", ("authorization",), _HEADER),
+    ("Bearer token", ("bearer ",), _BEARER),
+    ("Password for curl", ("curl",), _CURL_LOGIN),
+    ("Password for MySQL", ("mysql", "mariadb"), _MYSQL_LOGIN),
 )
 _LABEL_HINTS = ("key", "secret", "token", "credential", "pass", "_pwd")
-_HINTS = (*(hint for hints, _ in _SHAPES for hint in hints), *_LABEL_HINTS)
+_HINTS = (*(hint for _, hints, _ in _SHAPES for hint in hints), *_LABEL_HINTS)
 
 
 def mask(text: str) -> str:
@@ -49,7 +51,7 @@ def mask(text: str) -> str:
     present = set(filter(lowered.__contains__, _HINTS)) if text else None
     if not present:
         return text
-    for hints, pattern in _SHAPES:
+    for _, hints, pattern in _SHAPES:
         if not present.isdisjoint(hints):
             text = re.sub(pattern, lambda found: found.groupdict().get("keep", "") + MASK, text)
     return text if present.isdisjoint(_LABEL_HINTS) else _mask_labelled(text)
@@ -65,6 +67,16 @@ def bare_urls(text: str) -> str:
     return re.sub(r"://[^\s'\"]+", bare, text)
 
 
+def find(text: str) -> Iterator[tuple[str, int, int]]:
+    """The sort, start and end of everything that `mask` would replace."""
+    lowered = text.lower()
+    for sort, hints, pattern in _SHAPES:
+        if any(hint in lowered for hint in hints):
+            for found in re.finditer(pattern, text):
+                yield sort, found.start() + len(found.groupdict().get("keep", "")), found.end()
+    yield from ((LABELLED, start, end) for start, end in _labelled(text))
+
+
 def mask_value(key: str, value: str) -> str:
     """Mask a value that is stored apart from its label, as in a JSON object."""
     label = re.search(_LABEL + "$", f"{key[-40:]}=")
@@ -73,6 +85,14 @@ def mask_value(key: str, value: str) -> str:
 
 def _mask_labelled(text: str) -> str:
     pieces, done = [], 0
+    for start, end in _labelled(text):
+        pieces += [text[done:start], MASK]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _labelled(text: str) -> Iterator[tuple[int, int]]:
+    done = 0
     for label in re.finditer(_LABEL, text):
         found = re.compile(_VALUE).match(text, label.end()) if label.start() >= done else None
         if not found:
@@ -84,9 +104,8 @@ def _mask_labelled(text: str) -> str:
         whole = bool(found["quote"]) or (label["label"].lower() in ("password", "passwd") and _ends_line(text, found))
         if _is_secret(label, value, quoted=whole):
             start = found.start("quoted" if found["quote"] else "bare")
-            pieces += [text[done:start], MASK]
             done = start + len(value)
-    return "".join(pieces) + text[done:]
+            yield start, done
 
 
 def _ends_line(text: str, value: re.Match[str]) -> bool:

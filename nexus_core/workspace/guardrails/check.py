@@ -4,9 +4,8 @@ import os
 import shutil
 import tempfile
 
-from nexus_core.adapters import programs
-from nexus_core.errors import Invalid, NexusError, Unavailable
-from nexus_core.masking import mask
+from nexus_core.adapters import checkouts
+from nexus_core.errors import Invalid, Unavailable
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -17,14 +16,12 @@ from nexus_core.workspace.guardrails import rule_files, verdict
 from nexus_core.workspace.guardrails.harm import Harm
 from nexus_core.workspace.guardrails.rule_files import Rules
 
-_FETCH_SECONDS = 120
-
 
 def _rules(ctx: Context) -> Rules:
     rules = Rules(ctx)
     if rules.faults:
         raise rules.faults[0]
-    ctx.warnings += (f"The rules at {mask(url)} do not apply yet: run `nexus rules sync`." for url in rules.unfetched)
+    ctx.warnings += (f"The rules at {url} do not apply yet: run `nexus rules sync`." for url in rules.unfetched)
     return rules
 
 
@@ -78,41 +75,34 @@ def _sync_text(page: Result) -> str:
     return "\n".join(lines) or "No git URL is set. Add one to guard_rules in config.toml."
 
 
-@operation("nexus_sync_guardrails", "write", "files", "network", toolset="admin", text=_sync_text, atomic=False)
+@operation(
+    "nexus_sync_guardrails", "write", "files", "network", toolset="admin", text=_sync_text, atomic=False, long=True
+)
 def sync_rules(ctx: Context) -> Result:
     """Fetch the rule files at the git URLs in the setting guard_rules. If one fails, its last good copy stays."""
-    urls = list(filter(rule_files.is_url, ctx.settings.words("guard_rules")))
+    urls = list(filter(checkouts.is_url, ctx.settings.words("guard_rules")))
     items = []
     for done, url in enumerate(urls):
         progress.tell("Fetching rules", done, len(urls))
         try:
-            items.append({"url": mask(url), "rules": _fetch(ctx, url), "error": ""})
+            items.append({"url": checkouts.label(url), "rules": _fetch(ctx, url), "error": ""})
         except (Invalid, Unavailable) as error:
-            items.append({"url": mask(url), "rules": 0, "error": mask(str(error))})
+            items.append({"url": checkouts.label(url), "rules": 0, "error": str(error)})
     return {"items": items, "total": len(items)}
 
 
-def _fetch(ctx: Context, source: str) -> int:
-    """Only the rule files are kept: a clone would hold the URL's password."""
-    url, _, ref = source.partition("#")
-    kept = rule_files.copy_of(ctx, source)
-    os.makedirs(ctx.home, mode=0o700, exist_ok=True)
+def _fetch(ctx: Context, url: str) -> int:
+    folder = str(checkouts.fetch(ctx.home, url, check=ctx.check).folder)
+    kept, total = rule_files.copy_of(ctx, checkouts.label(url)), 0
     os.makedirs(os.path.dirname(kept), exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(kept), ignore_cleanup_errors=True) as scratch:
-        clone, fresh = os.path.join(scratch, "clone"), os.path.join(scratch, "fresh")
-        options = ["--quiet", "--depth=1", "--config=core.symlinks=false", *([f"--branch={ref}"] if ref else [])]
-        command, env = ["git", "clone", *options, "--", url, clone], os.environ | {"GIT_TERMINAL_PROMPT": "0"}
-        outcome = programs.run(command, timeout=_FETCH_SECONDS, env=env, check=ctx.check)
-        if outcome.exit_code != 0:
-            reason = one_line(outcome.stderr, 300) or "it took too long"
-            raise Unavailable(f"git could not fetch it: {reason}", "Check the URL, and your access to it.")
-        total = 0
-        for path in rule_files.files_in(clone):
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(kept)) as scratch:
+        fresh = os.path.join(scratch, "fresh")
+        for path in rule_files.files_in(folder):
             try:
                 total += len(rule_files.read(path)[0])
-            except NexusError as error:
-                raise Invalid(error.message.replace(clone + os.sep, ""), error.next_step) from None
-            copy = os.path.join(fresh, os.path.relpath(path, clone))
+            except Invalid as error:
+                raise Invalid(error.message.replace(folder + os.sep, ""), error.next_step) from None
+            copy = os.path.join(fresh, os.path.relpath(path, folder))
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             shutil.copyfile(path, copy)
         if os.path.isdir(kept):

@@ -1,7 +1,6 @@
 """The user's own rules, in TOML. Patterns are globs and not regular expressions, so that none can hang a check."""
 
 import os
-import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, cast
@@ -52,11 +51,14 @@ class Rules:
         except Invalid as fault:
             sources, self.faults = [], [fault]
         for source in sources:
-            path = copy_of(ctx, source) if is_url(source) else os.path.join(ctx.home, os.path.expanduser(source))
-            if is_url(source) and not os.path.isdir(path):
-                self.unfetched.append(source)
+            from nexus_core.adapters import checkouts
+
+            if not checkouts.is_url(source):
+                files += files_in(os.path.join(ctx.home, os.path.expanduser(source)))
+            elif os.path.isdir(copy := copy_of(ctx, checkouts.label(source))):
+                files += files_in(copy)
             else:
-                files += files_in(path)
+                self.unfetched.append(checkouts.label(source))
         for path in dict.fromkeys(files):
             try:
                 self._add(path, may_relax=path == own)
@@ -70,11 +72,8 @@ class Rules:
         self.levels |= levels
 
 
-def is_url(source: str) -> bool:
-    return bool(re.match(r"(?:https?|ssh|git|file)://|\w[\w.-]*@[\w.-]+:", source))
-
-
 def copy_of(ctx: Context, url: str) -> str:
+    """Where the last rules from this URL that could all be read are kept."""
     import hashlib
 
     return os.path.join(ctx.home, "guardrails", hashlib.sha256(url.encode(errors="replace")).hexdigest()[:16])
