@@ -64,7 +64,7 @@ def review_code(
     """
     check_window(limit, offset)
     diff = Diff(ctx, cwd, base, staged, files)
-    result = review.review(ctx, diff, deps=deps) | {"model_review": None}
+    result: Result = review.review(ctx, diff, deps=deps) | {"model_review": None}
     if (use_model or model) and diff.changes:
         try:
             result["model_review"] = _opinion(ctx, diff, result, model)

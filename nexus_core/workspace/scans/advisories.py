@@ -68,7 +68,7 @@ def _rank(version: str) -> tuple[list[int], bool, list[int]]:
 
 
 def _severity(advisory: Advisory) -> str:
-    from cvss import CVSS3, CVSS4, CVSSError
+    from cvss import CVSS3, CVSS4, CVSSError  # type: ignore[import-untyped]
 
     match advisory:
         case {"database_specific": {"severity": str(word)}} if word.lower() in (*SEVERITIES, "moderate"):

@@ -91,7 +91,8 @@ def _look_up(ctx: Context, packages: list[Package], unknown: list[str]) -> dict[
                 hits |= service.affecting(packages[start : start + osv.BATCH])
         except Unavailable as error:
             unknown.insert(0, str(error))
-        ids, details = sorted({id for found in hits.values() for id in found}), {}
+        ids = sorted({id for found in hits.values() for id in found})
+        details: dict[str, Result] = {}
         for advisory in service.advisories(ids):
             progress.tell("Reading advisories", len(details), len(ids))
             details[advisory["id"]] = advisory

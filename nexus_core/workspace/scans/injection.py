@@ -36,7 +36,8 @@ _ADVICE = {
     DATA: "This format can run code: use a safe loader or JSON.",
 }
 _SQL_CALL = (
-    r"(?i)(?:^|[._:])(?:exec(?:ute)?(?:many|script|query|update|sql(?:raw)?|context|_driver_sql)?|query(?:row)?(?:context)?"
+    r"(?i)(?:^|[._:])(?:exec(?:ute)?(?:many|script|query|update|sql(?:raw)?|context|_driver_sql)?"
+    r"|query(?:row)?(?:context)?"
     r"|(?:\$|where|from|order(?:by)?)?(?:query|execute|sql)?raw(?:unsafe|sql)?|prepare(?:statement)?|read_sql(?:_query)?"
     r"|create(?:native)?query|\w*(?:sql|sqlite)command|find_by_sql|queryfor\w+|fetch(?:row|val)?|sql|run|all|get)$"
 )
@@ -45,13 +46,13 @@ _STATEMENT = (
     r"|where\s.*(?:=|like|in\b)|order\s+by)"
 )
 _SCRIPT = {
-    SHELL: r"(?:child_process\W*\.|cp\.|shell(?:js)?\.)?(?:exec|execSync|execAsync)|require\(.*child_process.\)\.exec\w*",
+    SHELL: r"(?:cp\.|shell(?:js)?\.)?exec(?:Sync|Async)?|.*child_process\W*\.exec(?:Sync)?",
     CODE: r"(?:window\.|globalThis\.)?(?:eval|Function)|vm\.(?:runIn\w+|Script)",
     HTML: r"document\.write(?:ln)?|.*\.(?:insertAdjacentHTML|html|bypassSecurityTrustHtml)",
 }
 _SINKS = {
     "python": {
-        SHELL: r"(?:os\.)?(?:system|popen)|(?:subprocess\.)?get(?:status)?output|(?:asyncio\.)?create_subprocess_shell",
+        SHELL: r"(?:os\.)?(?:system|popen)|(?:\w+\.)?(?:get(?:status)?output|create_subprocess_shell)",
         CODE: r"eval|exec|(?:\w+\.)?render_template_string",
         HTML: r"(?:\w+\.)?(?:mark_safe|Markup)",
         DATA: r"(?:c?[pP]ickle|marshal|dill)\.loads?|jsonpickle\.decode|yaml\.(?:unsafe_)?load(?:_all)?",

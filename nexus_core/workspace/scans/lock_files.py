@@ -186,9 +186,19 @@ _FORMATS: tuple[tuple[str, str, Callable[[str], Pins]], ...] = (
     (r"pubspec\.lock", "Pub", _pub),
 )
 MANIFESTS = {
-    "package.json": "npm", "pyproject.toml": "PyPI", "pipfile": "PyPI", "setup.py": "PyPI", "mix.exs": "Hex",
-    "cargo.toml": "crates.io", "gemfile": "RubyGems", "composer.json": "Packagist", "pubspec.yaml": "Pub",
-    "pom.xml": "Maven", "build.gradle": "Maven", "build.gradle.kts": "Maven", "package.swift": "SwiftURL",
+    "package.json": "npm",
+    "pyproject.toml": "PyPI",
+    "pipfile": "PyPI",
+    "setup.py": "PyPI",
+    "mix.exs": "Hex",
+    "cargo.toml": "crates.io",
+    "gemfile": "RubyGems",
+    "composer.json": "Packagist",
+    "pubspec.yaml": "Pub",
+    "pom.xml": "Maven",
+    "build.gradle": "Maven",
+    "build.gradle.kts": "Maven",
+    "package.swift": "SwiftURL",
 }
 """Files that name dependencies without fixing their versions."""
 
