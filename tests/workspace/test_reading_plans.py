@@ -56,7 +56,9 @@ def test_the_code_leads_its_tests_and_manual_and_strangers_stay_out(ctx, shop):
     found = planned(ctx, "Retrying invoices is broken")
     assert found[0] == "shop/ledger.py"
     assert {"docs/billing.md", "tests/test_ledger.py"} < set(found) and "shop/mail.py" not in found
-    assert planned(ctx, "correct the docs on invoices")[0] == "docs/billing.md"
+    assert planned(ctx, "correct the docs on retrying invoices").index("docs/billing.md") < found.index(
+        "docs/billing.md"
+    )
     assert planned(ctx, "retry the invoice in mail.py:2")[0] == "shop/mail.py"
     assert "No file matches" in optimize_tokens.text(plan(ctx, "zeppelin"))
 

@@ -34,6 +34,10 @@ class File(NamedTuple):
     length: int
 
 
+_LOADED: dict[str, tuple[dict[int, File], dict[str, File]]] = {}
+"""The last table of files that this process read, under a name that changes whenever any process changes it."""
+
+
 class Index:
     """`files` holds every file of the project by its path from `root`, and `by_id` the same by number."""
 
@@ -63,13 +67,17 @@ class Index:
 
     def refresh(self) -> None:
         present = listing.project_files(self.ctx, self.root)
-        versions = {path: hash((each.st_mtime_ns, each.st_ctime_ns, each.st_size)) for path, each in present.items()}
-        known = dict(self.rows("SELECT path, version FROM files"))
-        if known != versions:
-            now = time.time()
-            changed = [path for path, version in versions.items() if known.get(path) != version]
-            versions |= {path: 0 for path in changed if abs(now - present[path].st_mtime) < _UNSETTLED}
-            self._update(sorted(changed), versions, known.keys() - versions.keys())
+        stamps = [hash((each.st_mtime_ns, each.st_ctime_ns, each.st_size)) for each in present.values()]
+        state = hashlib.sha256("\0".join(present).encode() + array("q", stamps).tobytes()).hexdigest()
+        if state != self._fact("state"):
+            versions, known = (
+                dict(zip(present, stamps, strict=True)),
+                dict(self.rows("SELECT path, version FROM files")),
+            )
+            changed = sorted(path for path, version in versions.items() if known.get(path) != version)
+            unsettled = [path for path in changed if abs(time.time() - present[path].st_mtime) < _UNSETTLED]
+            self._update(changed, versions | dict.fromkeys(unsettled, 0), known.keys() - versions.keys())
+            self._note("state", "" if unsettled else state)
         if pending := self._fact("links"):
             self._link(everything=pending == "all")
         in_git = self.ctx.place.in_git and self.root.is_relative_to(self.ctx.place.worktree)
@@ -79,9 +87,14 @@ class Index:
                 with self._writing():
                     history.store(self.db, commits)
                     self._note("head", head)
-        rows = self.rows("SELECT id, path, iif(marked, 'generated', role), length FROM files")
-        self.by_id = {row[0]: File._make(row) for row in rows}
-        self.files = {file.path: file for file in self.by_id.values()}
+        edition = self._fact("edition")
+        if (loaded := _LOADED.get(edition)) is None:
+            rows = self.rows("SELECT id, path, iif(marked, 'generated', role), length FROM files")
+            by_id = {row[0]: File._make(row) for row in rows}
+            loaded = by_id, {file.path: file for file in by_id.values()}
+            _LOADED.clear()
+            _LOADED[edition] = loaded
+        self.by_id, self.files = loaded
 
     def _update(self, changed: Sequence[str], versions: dict[str, int], gone: set[str]) -> None:
         batch: dict[str, entries.Entry] = {}
@@ -116,6 +129,7 @@ class Index:
             postings.sort()
             self.db.executemany("INSERT INTO postings VALUES (?, ?, ?, ?, ?)", postings)
             self._note("links", "all" if everything else "some")
+            self._note("state", "")
 
     def _forget(self, id: int) -> bool:
         """Whether there was anything to forget."""
@@ -140,6 +154,7 @@ class Index:
                 self.db.executemany("INSERT INTO imports VALUES (?, ?)", [(id, ids[each]) for each in targets])
             self.rows("UPDATE details SET linked = 1 WHERE NOT linked")
             self._note("links", "")
+            self._note("edition", os.urandom(8).hex())
 
     def _marked(self, paths: dict[str, int]) -> set[str]:
         if any(path.endswith(".gitattributes") and "linguist-" in (self.text(path) or "") for path in paths):

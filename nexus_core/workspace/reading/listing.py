@@ -4,6 +4,7 @@ import codecs
 import os
 import stat
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,13 +73,20 @@ def read_text(file: str | Path) -> str | None:
 
 def _names(ctx: Context, folder: str) -> Iterator[str]:
     ctx.check()
-    folder = os.path.normpath(folder)
-    listing = ("-c", "core.fsmonitor=false", "-C", folder, "ls-files", "-z", "-co", "--exclude-standard")
-    listed = Place(folder, deadline=ctx.deadline).run(*listing, timeout=GIT_TIMEOUT)
-    # Git lists nothing in a folder that it ignores as a whole, such as a project below a repository of dotfiles.
-    if listed and listed != "./\0":
-        return (name for name in listed.split("\0") if name and name != "./")
-    return _walk(ctx, folder)
+    place = Place(os.path.normpath(folder), deadline=ctx.deadline)
+
+    def ask(*which: str) -> list[str]:
+        command = ("-c", "core.fsmonitor=false", "-C", place.folder, "ls-files", "-z", *which)
+        return [name for name in (place.run(*command, timeout=GIT_TIMEOUT) or "").split("\0") if name not in ("", "./")]
+
+    # Git looks for untracked files while the caller looks at the tracked ones.
+    with ThreadPoolExecutor(1) as pool:
+        untracked = pool.submit(ask, "--others", "--exclude-standard")
+        yield from (tracked := ask("--cached"))
+        yield from untracked.result()
+    # Git also lists nothing in a folder that it ignores as a whole, such as a project below a repository of dotfiles.
+    if not tracked and not untracked.result():
+        yield from _walk(ctx, place.folder)
 
 
 def _walk(ctx: Context, root: str) -> Iterator[str]:

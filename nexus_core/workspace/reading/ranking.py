@@ -8,6 +8,7 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 from nexus_core.workspace.reading import entries, history, relations, words
@@ -20,10 +21,10 @@ BY_WORDS = "has the task's words"
 _SATURATION, _BY_LENGTH = 2.0, 0.5
 """BM25's k1 and b."""
 _PLACES = {entries.IN_FOLDER: 0.3, entries.IN_NAME: 0.3, entries.IN_DEFINITION: 0.3, entries.IS_DEFINED: 0.3}
-_NAME, _PASSAGE, _SYMBOL, _NAMED_SYMBOL, _PAST, _LENT = 0.5, 0.6, 0.3, 1.0, 0.3, 0.25
+_NAME, _PASSAGE, _SYMBOL, _NAMED_SYMBOL, _PAST, _LENT = 0.5, 0.6, 0.3, 1.0, 0.3, 0.4
 """What each signal adds, where a word that fills a file adds 1."""
 _SIZE, _HUB = 0.1, 0.25
-_LENDERS = 6
+_LENDERS = 12
 _ROLES = {"source": 1.0, "test": 0.5, "config": 0.5, "example": 0.4, "docs": 0.4, "data": 0.25, "changelog": 0.15}
 """Tests and manuals repeat the words of the code that they describe, but most changes start in that code."""
 _ASKED = 1.0
@@ -43,6 +44,7 @@ def rank(index: Index, query: Query, within: Collection[str] | None = None) -> l
     for path, score in _by_past_commits(index, query).items():
         scores[path] += _PAST * score
 
+    @cache
     def prior(path: str) -> float:
         # More code means more places for a change to land.
         file = index.files[path]
@@ -80,17 +82,15 @@ def _by_words(index: Index, query: Query) -> dict[str, float]:
     bonus = [sum(weight for flag, weight in _PLACES.items() if flags & flag) for flags in range(16)]
     scores: dict[str, float] = defaultdict(float)
     for key, weight in query.weights.items():
-        # A word that every file uses can still name only one.
-        named = [
-            index.by_id[id] for id, _, places in query.postings[key] if places & entries.IN_NAME and id in index.by_id
-        ]
+        holders = [(index.by_id[id], times, places) for id, times, places in query.postings[key] if id in index.by_id]
+        for file, times, places in holders:
+            expected = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * file.length / usual)
+            scores[file.path] += weight * (times / (times + expected) + bonus[places])
+        # A word that every file uses can still be the name of only one file.
+        named = [file for file, _, places in holders if places & entries.IN_NAME]
         rarity = query.rarity(key, max(1, sum(file.role == "source" for file in named)))
         for file in named:
             scores[file.path] += _NAME * rarity * (1 + (words.whole(relations.subject(file.path)) == key))
-        for id, times, places in query.postings[key]:
-            if file := index.by_id.get(id):
-                expected = _SATURATION * (1 - _BY_LENGTH + _BY_LENGTH * file.length / usual)
-                scores[file.path] += weight * (times / (times + expected) + bonus[places])
     return scores
 
 
