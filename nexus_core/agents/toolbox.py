@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from nexus_core.agents.calls import Tool
 from nexus_core.errors import Forbidden, Invalid, NexusError
-from nexus_core.runtime import catalog
+from nexus_core.runtime import toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.store.fields import shown
 
@@ -107,10 +107,12 @@ def _run(
     if name.startswith("memory"):
         arguments["project"] = project
     own = ctx.derive(actor=f"agent:{agent}", tools=[view.operation])
+    own.toolsets = toolsets.lent(own.toolsets)
     try:
-        return catalog.load(view.operation).text(dispatch.call(own, view.operation, arguments))
+        _, text, loop = dispatch.answer(own, view.operation, arguments)
     except NexusError as error:
         advice = error.next_step.replace("mem_list", "memory_read")
         for known_as, other in _VIEWS.items():
             advice = advice.replace(other.operation, known_as)
         raise type(error)(error.message, advice) from error
+    return f"{text}\n{loop}" if loop else text

@@ -8,6 +8,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.store import library
 from nexus_core.store.fields import Choice, Data, Flag, Number, Pointer, Text, Texts, Time
 from nexus_core.store.kinds import KINDS
+from nexus_core.store.kinds.agents import Messages
 from nexus_core.transfer.export import export
 from nexus_core.work import projects
 from tests.support import call, make_repo
@@ -38,9 +39,10 @@ def fill(ctx, clock, seed):
             Text: text,
             Texts: lambda: [text(), text()],
             Choice: lambda: chance.choice(field.options),
-            Number: lambda: chance.randint(int(max(field.low, 0)), int(min(field.high, 9))),
+            Number: lambda: chance.randint(int(max(field.low, 0)), int(min(field.high, max(field.low, 0) + 9))),
             Flag: lambda: chance.random() < 0.5,
             Data: lambda: {text(): [1.5, None, {"deep": text()}]},
+            Messages: lambda: [{"role": "assistant", "text": text()}],
             Time: ctx.records.now,
         }
         return next(make for sort, make in makers.items() if isinstance(field, sort))()

@@ -11,7 +11,7 @@ _SHAPES: dict[str, dict[str, type]] = {
     "assistant": {"text": str},
     "tool": {"id": str, "name": str, "text": str, "failed": bool},
 }
-_CALL = {"id": str, "name": str, "arguments": dict}
+_CALL: dict[str, type] = {"id": str, "name": str, "arguments": dict}
 
 
 def _has(value: Any, shape: dict[str, type]) -> bool:
