@@ -15,7 +15,7 @@ _TOKEN = (
     r"(?<![\w-])(?:sk-ant-[\w-]{8,}|sk-(?=[\w-]{0,60}[A-Z0-9])[\w-]{20,}|[sr]k_(?:live|test)_\w{12,}"
     r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b"
     r"|AIza[\w-]{30,}|tvly-[\w-]{12,}|BSA(?=[\w-]{0,30}[a-z])[\w-]{24,}|(?:hf|npm|mcp)_[A-Za-z0-9]{30,}"
-    r"|pypi-AgE[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
+    r"|mcp_[0-9a-f]{12}\.[0-9a-f]{8,}|pypi-AgE[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
 )
 _TOKEN_HINTS = (
     *("sk-", "k_live_", "k_test_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox"),

@@ -41,10 +41,13 @@ def public(found: Entry) -> Entry:
     return {key: value for key, value in found.items() if key != "module"}
 
 
+def toolset_names() -> set[str]:
+    return {"all", *toolsets.VIEWS, *(found["toolset"] for found in entries().values())}
+
+
 def listed(enabled: Iterable[str]) -> list[Entry]:
-    """The operations in these toolsets."""
-    wanted = set(enabled)
-    known = {"all", *toolsets.VIEWS, *(found["toolset"] for found in entries().values())}
-    if unknown := wanted - known:
+    """The operations in these toolsets. A tool's name stands for that one tool."""
+    wanted, known = set(enabled), toolset_names()
+    if unknown := wanted - known - entries().keys():
         raise Invalid(f"toolsets has no {shown(min(unknown))}.", f"Choose from: {', '.join(sorted(known))}.")
     return [found for found in entries().values() if toolsets.is_listed(wanted, found["name"], found["toolset"])]

@@ -41,7 +41,8 @@ def lent(enabled: frozenset[str] | None) -> frozenset[str] | None:
 
 
 def is_listed(enabled: Collection[str], name: str, toolset: str) -> bool:
-    return "all" in enabled or toolset in enabled or any(name in VIEWS.get(view, "").split() for view in enabled)
+    named = "all" in enabled or toolset in enabled or name in enabled
+    return named or any(name in VIEWS.get(view, "").split() for view in enabled)
 
 
 def is_guarded(effects: Collection[str]) -> bool:
