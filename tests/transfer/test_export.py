@@ -52,6 +52,8 @@ def fill(ctx, clock, seed):
     for step, kind in enumerate(first + kinds + chance.choices(kinds, k=25)):
         clock.advance(seconds=1)
         fields = {name: value(field) for name, field in kind.fields.items()}
+        if any(pointer.owned and fields[name] is None for name, pointer in kind.pointers.items()):
+            continue  # All that could own it have been deleted.
         with ctx.records.change("fill"):
             known = every(ctx, kind.name) if step > len(kinds) + 2 and kind not in first else []
             if known and chance.random() < 0.6:
