@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from nexus_core.adapters import programs
 from nexus_core.automation.engine import jobs, orders, routines
 from nexus_core.automation.engine.views import Job
 from nexus_core.errors import Forbidden, TimedOut
-from nexus_core.runtime import catalog, policy, progress, toolsets
+from nexus_core.runtime import catalog, toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
+from nexus_core.text import ends, one_line
+from nexus_core.workspace import commands
 
-DAY = 86_400
-KEPT = 100_000
-"""Characters of each of a command's streams that its result keeps."""
+KEPT = 500_000
+"""Bytes of each of a command's streams that its result keeps."""
 
 
 def require(ctx: Context, name: str) -> None:
@@ -35,40 +35,36 @@ def start_operation(
 def call_operation(ctx: Context, *, name: str, arguments: dict[str, Any], timeout: float | None = None) -> Result:
     from nexus_core.runtime import dispatch
 
-    value = dispatch.call(ctx.derive(timeout=timeout) if timeout else ctx, name, arguments)
-    text = catalog.load(name).text(value)
-    result = {"value": value, "text": text}
-    if value.get("exit_code"):
-        raise routines.Failed(f"{name} ended with exit code {value['exit_code']}.", "See its output.", result)
-    return result
+    value, text, _ = dispatch.answer(ctx.derive(timeout=timeout) if timeout else ctx, name, arguments)
+    return _judged(name, {"value": value, "text": text})
 
 
 @routines.job("command")
 def run_command(
-    ctx: Context, *, command: str, shell: bool = False, cwd: str = "", stdin: str = "", timeout: float | None = None
+    ctx: Context,
+    *,
+    command: str,
+    args: list[str] | None = None,
+    shell: bool = False,
+    cwd: str = "",
+    stdin: str = "",
+    timeout: float | None = None,
 ) -> Result:
-    outcome = programs.run(
-        policy.command(ctx, command, shell=shell),
-        timeout=timeout or float("inf"),
-        cwd=str(policy.path(ctx, cwd) if cwd else folder(ctx)),
-        env=policy.environment(ctx),
-        stdin=stdin,
-        check=ctx.check,
-        on_output=progress.emit,
-        limit=KEPT,
+    # The right to run it came with bg_start, so the workspace toolset is not asked for as well.
+    done = commands.spawn.function(
+        ctx, command=command, args=args, shell=shell, cwd=cwd, stdin=stdin, timeout=timeout or commands.LONGEST
     )
-    if outcome.exit_code is None:
-        raise TimedOut(f"The command was ended after {timeout:g} s.", "Raise its timeout.")
-    value = {"exit_code": outcome.exit_code, "stdout": outcome.stdout, "stderr": outcome.stderr}
-    result = {"value": value, "text": outcome.stdout.rstrip("\r\n")}
-    if outcome.exit_code:
-        raise routines.Failed(f"The command ended with exit code {outcome.exit_code}.", "See its output.", result)
+    value = done | {stream: ends(done[stream], KEPT) for stream in ("stdout", "stderr")}
+    return _judged("The command", {"value": value, "text": value["stdout"].rstrip("\r\n")})
+
+
+def _judged(what: str, result: Result) -> Result:
+    """A program's exit code is only a fact to cmd_execute's caller. Here it decides whether later steps run."""
+    if result["value"].get("timed_out"):
+        failed = routines.Failed(f"{what} ran out of time, and was ended.", "Raise its timeout.", result)
+        failed.code = TimedOut.code
+        raise failed
+    if code := result["value"].get("exit_code"):
+        last = one_line(str(result["value"].get("stderr", "")).strip().rpartition("\n")[2])
+        raise routines.Failed(f"{what} ended with exit code {code}{f' ({last})' if last else ''}.", "", result)
     return result
-
-
-def folder(ctx: Context) -> str:
-    """Where a command starts: the caller's own folder, if that is in the workspace."""
-    try:
-        return str(policy.path(ctx, ctx.cwd))
-    except Forbidden:
-        return str(policy.workspace(ctx))

@@ -28,7 +28,7 @@ _COUNTED = {
 _SHOWN = 10
 
 
-def _tally(counts: Result) -> str:
+def tally(counts: Result) -> str:
     nouns = {"commits": "commit"} | {name: noun for name, (_, _, noun) in _COUNTED.items()}
     return ", ".join(count(counts[name], noun) for name, noun in nouns.items() if counts[name]) or "nothing recorded"
 
@@ -36,7 +36,7 @@ def _tally(counts: Result) -> str:
 def _digest_text(result: Result) -> str:
     lines = [result["summary"]]
     if result["total"] > 1:
-        lines += [f"- {one_line(item['project'], 60)}: {_tally(item)}" for item in result["items"]]
+        lines += [f"- {one_line(item['project'], 60)}: {tally(item)}" for item in result["items"]]
     sections = {
         "Completed": [f"{task['ref']} {task['title']}" for task in result["completed"]],
         "Decided": [f"{decision['ref']} {decision['decision']}" for decision in result["decisions"]],
@@ -84,7 +84,7 @@ def get_digest(
         "total": len(items),
         "period": chosen,
         "since": since,
-        "summary": f"The last {_NAMES[chosen]} in {one_line(scope, 60)}: {_tally(totals)}.",
+        "summary": f"The last {_NAMES[chosen]} in {one_line(scope, 60)}: {tally(totals)}.",
         "totals": totals,
         "days": dict(sorted(days.items())),
         "completed": ctx.records.select(

@@ -39,6 +39,7 @@ class Lines(Text):
 
 _COMMON: dict[str, Field] = {"author": Text(LINE_LIMIT), "updated_at": Time()}
 SHELVES: dict[str, dict[str, Field]] = {
+    "workflows": {"description": Text(1_024), "inputs": Data()},
     "skills": {
         "description": Text(1_024, required=True),
         "tags": Tags(),

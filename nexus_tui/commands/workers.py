@@ -3,9 +3,14 @@ from typing import Annotated
 
 import typer
 
+from nexus_core.automation import background
 from nexus_core.runtime.context import Context
 from nexus_core.text import printable
-from nexus_tui.commands.registry import command
+from nexus_tui.commands import options as opt
+from nexus_tui.commands.output import run
+from nexus_tui.commands.registry import command, group
+
+app = group("workers", "Runs")
 
 
 @command("Runs")
@@ -30,3 +35,22 @@ def worker(
     serving.serve(
         lambda: print(printable(f"Worker {serving.id} takes the jobs of {takes}. Ctrl+C stops it."), flush=True)
     )
+
+
+@app.callback(invoke_without_command=True)
+def list_workers(ctx: typer.Context, as_json: opt.Json = False) -> None:
+    """List the workers that are up, or stop this machine's.
+
+    Example: `nexus workers`
+    """
+    if ctx.invoked_subcommand is None:
+        run(background.list_workers, as_json)(limit=1_000)
+
+
+@app.command()
+def stop(as_json: opt.Json = False) -> None:
+    """Stop this machine's workers. Their jobs start again on the next one.
+
+    Example: `nexus workers stop`
+    """
+    run(background.stop_workers, as_json)()

@@ -6,10 +6,12 @@ sleeping laptop for one. Other homes go by its heartbeat.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from nexus_core.automation.engine.database import Database
 
 _START_WAIT = 60
+_MATTERS = re.compile(r"NEXUS_(?!HOME|DATA_DIR|TOOLSETS|WORKER_INDEX|TEST_)\w+|\w+_(API_KEY|BASE_URL)|GITHUB_TOKEN")
 
 
 def local(site: Site) -> list[str]:
@@ -63,32 +66,30 @@ def alive(db: "Database", site: Site | None = None) -> list[dict[str, Any]]:
     ]
 
 
-def is_needed(db: "Database", site: Site) -> bool:
-    """Whether the home has a schedule, or a job that can move without a caller's answer."""
-    from nexus_core.automation.engine.database import UNFINISHED
-
-    jobs, flows = queues(site.place)
-    if db.rows("SELECT 1 FROM {schema}workflow_schedules WHERE queue_name = :flows LIMIT 1", flows=flows):
-        return True
+def unfinished(db: "Database") -> list[dict[str, Any]]:
+    """Each such job's `queue`, DBOS `status` and `family`, which is the id of the job at its top."""
     # Spelt out, these match the partial indexes, so the time does not grow with the finished jobs.
     selects = (
         f"SELECT workflow_uuid AS id, queue_name AS queue, status FROM {{schema}}workflow_status WHERE {condition}"
-        for condition in (f"status IN {UNFINISHED[:2]}", "status = 'DELAYED'")
+        for condition in ("status IN ('ENQUEUED', 'PENDING')", "status = 'DELAYED'")
     )
-    rows = db.rows(" UNION ALL ".join(selects))
-    family = {row["id"]: row["id"].partition(".")[0] for row in rows}
-    asking = {family[row["id"]] for row in rows if row["queue"] == CALLERS}
-    asking -= {family[row["id"]] for row in rows if (row["queue"] or "").startswith("jobs:")}
-    return any(
-        row["queue"] in (jobs, flows) and (row["status"] != "PENDING" or family[row["id"]] not in asking)
-        for row in rows
-    )
+    return [row | {"family": row["id"].partition(".")[0]} for row in db.rows(" UNION ALL ".join(selects))]
 
 
-def revive(db: "Database", site: Site) -> None:
-    """Start a worker if there is work and none is up, as after a crash or a restart of the machine."""
-    if not living(site) and is_needed(db, site):
-        ensure(site)
+def waiting(rows: list[dict[str, Any]]) -> set[str]:
+    """The families that only a caller's answer can move on."""
+    asking = {row["family"] for row in rows if row["queue"] == CALLERS}
+    moving = (row for row in rows if row["queue"] != CALLERS)
+    return asking - {row["family"] for row in moving if row["status"] != "PENDING" or row["id"] != row["family"]}
+
+
+def is_needed(db: "Database", site: Site) -> bool:
+    """Whether the home has a schedule, or a job that can move without a caller's answer."""
+    jobs, flows = queues(site.place)
+    if db.rows("SELECT 1 FROM {schema}workflow_schedules WHERE queue_name = :flows LIMIT 1", flows=flows):
+        return True
+    parked = waiting(rows := unfinished(db))
+    return any(row["queue"] in (jobs, flows) and row["family"] not in parked for row in rows)
 
 
 def ensure(site: Site) -> None:
@@ -117,9 +118,30 @@ def ensure(site: Site) -> None:
             time.sleep(0.02)
 
 
-def stop(site: Site) -> int:
+def lacking(db: "Database", site: Site, names: Collection[str]) -> tuple[str, list[str], bool]:
+    """The on-demand worker, if it started without some of the caller's settings and keys; which; and if it is busy.
+
+    Args:
+        names: More variables that matter.
+    """
+    import psutil
+
+    for worker in alive(db, site):
+        if worker["on_demand"] and worker["site"] == site.id:
+            with suppress(psutil.Error):
+                has = psutil.Process(worker["pid"]).environ()
+                ours = (name for name in os.environ if name in names or _MATTERS.fullmatch(name))
+                if missing := sorted(name for name in ours if has.get(name) != os.environ[name]):
+                    running = db.client.list_workflows(
+                        status="PENDING", name="job", executor_id=worker["id"], load_input=False, limit=1
+                    )
+                    return worker["id"], missing, bool(running)
+    return "", [], False
+
+
+def stop(site: Site, only: str = "") -> int:
     """Ask this home's workers to leave, and wait until they have. Their jobs go to the next worker."""
-    asked = living(site)
+    asked = [id for id in living(site) if only in (id, "")]
     for id in asked:
         (site.locks / f"{id}.stop").touch()
     deadline = time.monotonic() + _START_WAIT

@@ -89,6 +89,8 @@ class Flow:
             for row in self._runner.patiently(lambda: db.rows(sql, ids=[*ids, self.id], unfinished=UNFINISHED)):
                 # If it is this flow that has ended, DBOS refuses to record the step, and so unwinds it.
                 (found,) = DBOS.list_workflows(workflow_ids=[row["id"]], load_input=False)
+                if len(ids) > 1:
+                    self._runner.wake(found.queue_name or "")
                 return views.job(found, full=False) | views.outcome(found)
         return None
 

@@ -3,6 +3,7 @@
 DBOS loads at the first call that needs it. Where nothing was ever queued, reading loads nothing and starts nothing.
 """
 
+import hashlib
 import json
 import re
 import secrets
@@ -15,9 +16,9 @@ from nexus_core.automation.engine import crew, orders, views
 from nexus_core.automation.engine.routines import Routine
 from nexus_core.automation.engine.site import CALLERS, Site, queue, queues
 from nexus_core.automation.engine.views import ENDED, Job
-from nexus_core.errors import Conflict, NotFound
+from nexus_core.errors import Conflict, Forbidden, NotFound, Unavailable
 from nexus_core.masking import mask
-from nexus_core.runtime import progress
+from nexus_core.runtime import policy, progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.fields import shown
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 STREAM = "output"
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+_RESTARTS = 5
 _TABLE = "{schema}workflow_status"
 
 
@@ -39,8 +41,15 @@ def opened(ctx: Context) -> Iterator["Database"]:
         yield db
 
 
-def new_id() -> str:
-    return "".join(secrets.choice(_LETTERS) for _ in range(10))
+def new_id(seed: str | None = None) -> str:
+    """Random, since several machines make them. The same seed gives the same id."""
+    drawn = secrets.token_bytes(10) if seed is None else hashlib.sha256(seed.encode()).digest()[:10]
+    return "".join(_LETTERS[byte % len(_LETTERS)] for byte in drawn)
+
+
+def refuse_readonly(ctx: Context) -> None:
+    if ctx.readonly:
+        raise Forbidden("Nexus was opened read-only.", "Open it without --readonly to start or stop jobs.")
 
 
 def start(
@@ -61,10 +70,24 @@ def start(
     order, site, id = orders.write(orders.origin(ctx), routine, arguments, title), Site(ctx), id or new_id()
     with opened(ctx) as db:
         options = orders.options(db, order, routine, id, where, delay)
+        if options["queue_name"] in queues(site.place):
+            _renew_worker(ctx, db, site)
         db.client.enqueue(options, order)
     if options["queue_name"] in queues(site.place):
         crew.ensure(site)
     return get(ctx, id)
+
+
+def _renew_worker(ctx: Context, db: "Database", site: Site) -> None:
+    """Keys are never stored, so the only way to give a worker the caller's is to start a new one."""
+    worker, missing, is_busy = crew.lacking(db, site, policy.listed(ctx, "allowed_env"))
+    if missing and is_busy:
+        ctx.warnings.append(
+            f"The worker is busy, and was started without your {', '.join(missing[:5])}, so this job runs without."
+            " `nexus workers stop` makes way for a new one."
+        )
+    elif missing:
+        crew.stop(site, worker)
 
 
 def get(ctx: Context, id: str) -> Job:
@@ -122,7 +145,9 @@ def page(
         window = f"ORDER BY created_at DESC, workflow_uuid LIMIT {limit:d} OFFSET {offset:d}"
         ids = [row["id"] for row in db.rows(f"SELECT workflow_uuid AS id {source} {window}", **wanted)]
         found = db.client.list_workflows(workflow_ids=ids, load_input=False, load_output=False) if ids else []
+        waiting = crew.waiting(crew.unfinished(db))
     items = [views.job(each, full=False) for each in found]
+    items = [item | {"status": "waiting"} if item["id"] in waiting else item for item in items]
     return {"items": sorted(items, key=lambda item: ids.index(item["id"])), "total": total}
 
 
@@ -149,7 +174,7 @@ def wait(ctx: Context, id: str, seconds: float | None = None, *, until: Callable
 
     Giving up the wait leaves the job running.
     """
-    began, offset, revived = time.monotonic(), 0, 0.0
+    began, offset, revived, restarts = time.monotonic(), 0, 0.0, 0
     if seconds is not None:
         seconds = max(0.0, ctx.time_left(seconds + 1) - 1)
     while True:
@@ -158,17 +183,19 @@ def wait(ctx: Context, id: str, seconds: float | None = None, *, until: Callable
             progress.emit(piece[0])
             offset = piece[1]
         if job["status"] not in ENDED and waited >= revived:
-            revive(ctx)
+            restarts += revive(ctx) and job["status"] == "queued"
             revived = waited + 1
+            if restarts > _RESTARTS:
+                raise Unavailable("Workers keep ending as they start.", f"See {Site(ctx).folder / 'worker.log'}.")
         if job["status"] in ENDED or (seconds is not None and waited >= seconds) or (until and until(job)):
             return job
         ctx.check()
-        progress.tell(f"{job['ref']} is {job['status']}", 0, 0)
         time.sleep(min(0.25, 0.02 + waited / 20))
 
 
 def cancel(ctx: Context, id: str) -> Job:
     """Cancel it with all that it started. Its worker ends their processes within a second or so."""
+    refuse_readonly(ctx)
     id = get(ctx, id)["id"]
     with opened(ctx) as db:
         db.client.cancel_workflow(id, cancel_children=True)
@@ -177,6 +204,7 @@ def cancel(ctx: Context, id: str) -> Job:
 
 def answer(ctx: Context, id: str, message: Mapping[str, Any]) -> None:
     """End a job that `Flow.ask` left waiting. `message` becomes its result; one with `error` makes it fail."""
+    refuse_readonly(ctx)
     with opened(ctx) as db, db.engine.begin() as connection:
         import sqlalchemy as sa
 
@@ -191,7 +219,8 @@ def answer(ctx: Context, id: str, message: Mapping[str, Any]) -> None:
         if is_waiting:
             parent = db.client.list_workflows(workflow_ids=[id.rpartition(".")[0]], load_input=False)[0]
             db.client.resume_workflow(id, queue_name=parent.queue_name or queue(Site(ctx).place, flow=True))
-    revive(ctx)
+    if is_waiting and parent.queue_name in queues(Site(ctx).place):
+        crew.ensure(Site(ctx))
     if not is_first:
         raise Conflict(f"job:{id} is not waiting for an answer.", "It has had one, or was cancelled.")
 
@@ -202,8 +231,44 @@ def label(ctx: Context, id: str, **labels: Any) -> None:
         db.client.update_workflow_attributes(id, orders.storable(labels), merge=True)
 
 
-def revive(ctx: Context) -> None:
-    """Start a worker if work is left over and none is up."""
-    if (site := Site(ctx)).is_used and not ctx.readonly:
-        with opened(ctx) as db:
-            crew.revive(db, site)
+def last_of_schedules(ctx: Context) -> dict[str, Job]:
+    """The newest job of each of this home's schedules, by the schedule's name."""
+    with opened(ctx) as db:
+        name = db.attribute("schedule")
+        ranked = f"""SELECT workflow_uuid AS id, row_number() OVER (PARTITION BY {name} ORDER BY created_at DESC) AS n
+            FROM {_TABLE} WHERE {name} IS NOT NULL AND {db.attribute("site")} = :site"""
+        ids = [row["id"] for row in db.rows(f"SELECT id FROM ({ranked}) ranked WHERE n = 1", site=Site(ctx).id)]
+        found = db.client.list_workflows(workflow_ids=ids, load_input=False, load_output=False) if ids else []
+    return {job["schedule"]: job for job in (views.job(each, full=False) for each in found)}
+
+
+def has_worker(ctx: Context, job: Job) -> bool:
+    with opened(ctx) as db:
+        return any(job["queue"] in queues(place) for worker in crew.alive(db) for place in worker["places"])
+
+
+def forget(ctx: Context, days: float) -> int:
+    """Delete this home's jobs that ended so long ago, with their steps and output. Returns how many."""
+    refuse_readonly(ctx)
+    if not (site := Site(ctx)).is_used:
+        return 0
+    with opened(ctx) as db:
+        ours = f"({db.attribute('site')} = :site OR (name = 'tick' AND queue_name = :ticks))"
+        old = f"completed_at <= {{now}} - :age AND workflow_uuid NOT LIKE '%.%' AND {ours}"
+        sql = f"SELECT workflow_uuid AS id, name FROM {_TABLE} WHERE {old}"
+        rows = db.rows(sql, age=int(days * 86_400_000), site=site.id, ticks=queue(site.place, flow=True))
+        for is_tick in (False, True):
+            ids = [row["id"] for row in rows if (row["name"] == "tick") == is_tick]
+            for first in range(0, len(ids), 200):
+                db.client.delete_workflows(ids[first : first + 200], delete_children=not is_tick)
+    return sum(row["name"] != "tick" for row in rows)
+
+
+def revive(ctx: Context, job: Job | None = None) -> bool:
+    """Start a worker if none is up and work is left over, or this job needs one. Returns whether it did."""
+    if not (site := Site(ctx)).is_used or ctx.readonly or crew.living(site):
+        return False
+    with opened(ctx) as db:
+        if needed := job["queue"] in queues(site.place) if job else crew.is_needed(db, site):
+            crew.ensure(site)
+    return needed

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from nexus_core.adapters.git import Place
@@ -36,18 +37,23 @@ def origin(ctx: Context) -> Order:
     depth = (ctx.ceiling or {}).get("depth", 0) + 1
     if depth > NESTING_LIMIT:
         raise Invalid(f"Jobs may start jobs only {NESTING_LIMIT} deep.", "Look for a workflow that starts itself.")
-    here = site.Site(ctx)
+    here, worktree, workspace = site.Site(ctx), Path(ctx.place.worktree), policy.workspace(ctx)
     return {
         "rights": policy.rights(ctx) | {"depth": depth},
         "site": here.id,
         "place": here.place,
         "cwd": ctx.cwd,
-        "worktree": ctx.place.worktree,
-        "folder": os.path.relpath(ctx.cwd, ctx.place.worktree).replace(os.sep, "/"),
-        "remote": ctx.place.remote if here.shared else "",
+        "folder": _inside(worktree, Path(ctx.cwd)),
+        "workspace": _inside(worktree, workspace),
+        # A workspace beside the repository has no counterpart in another clone.
+        "remote": ctx.place.remote if here.shared and workspace.is_relative_to(worktree) else "",
         "project": projects.name_of(ctx),
         "repository": mask(ctx.place.remote or ctx.place.root),
     }
+
+
+def _inside(worktree: Path, folder: Path) -> str:
+    return folder.relative_to(worktree).as_posix() if folder.is_relative_to(worktree) else "."
 
 
 def write(source: Order, routine: Routine, arguments: Mapping[str, Any], title: str) -> Order:
@@ -67,7 +73,7 @@ def options(db: "Database", order: Order, routine: Routine, id: str, where: Wher
         "workflow_id": id,
         "queue_name": site.queue(place, flow=routine.is_flow),
         "app_version": VERSION,
-        "attributes": {name: order[name] for name in ("routine", "title", "project", "repository")}
+        "attributes": {name: order[name] for name in ("routine", "title", "project", "repository", "site")}
         | {"author": order["rights"]["actor"]},
     }
     if delay > 0:
@@ -82,15 +88,13 @@ def context(order: Order, here: site.Site, clones: Mapping[str, str], *, on_dema
         # An on-demand worker has the environment of whichever caller came first, which says nothing about this one.
         rights = rights | {"exact": on_demand}
     elif clone := clones.get(order["remote"]):
-        cwd = os.path.normpath(os.path.join(clone, order["folder"]))
-        if workspace := rights.get("workspace"):
-            inside = os.path.relpath(workspace, order["worktree"])
-            workspace = clone if inside.startswith("..") else os.path.normpath(os.path.join(clone, inside))
-        rights = rights | {"workspace": workspace, "exact": False}
+        cwd, workspace = (os.path.normpath(os.path.join(clone, order[name])) for name in ("folder", "workspace"))
+        rights = rights | {"worktree": clone, "workspace": workspace, "workspace_chosen": False, "exact": False}
+        cwd = cwd if os.path.isdir(cwd) else clone
     else:
         raise Unavailable(f"This worker has no clone of {order['remote']}.", "Start it with --repo.")
     if not os.path.isdir(cwd):
-        raise Unavailable(f"The job's folder {cwd} is not there.", "Create it, or update that clone.")
+        raise Unavailable(f"The job's folder {cwd} is gone.", "Queue it again from one that exists.")
     return policy.resume(rights, cwd=cwd)
 
 

@@ -18,6 +18,9 @@ from nexus_core.runtime.operation import Result
 
 MODULES = (
     "nexus_core.automation.actions",
+    "nexus_core.automation.dag",
+    "nexus_core.automation.assistant",
+    "nexus_core.automation.autopilot",
 )  # fmt: skip
 """Every module that declares a routine."""
 

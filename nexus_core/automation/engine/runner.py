@@ -14,7 +14,7 @@ from dbos import error as dbos_error
 from nexus_core.automation.engine import orders, routines
 from nexus_core.automation.engine.database import Database
 from nexus_core.automation.engine.flow import Flow
-from nexus_core.automation.engine.jobs import STREAM
+from nexus_core.automation.engine.jobs import STREAM, new_id
 from nexus_core.automation.engine.live_output import LiveOutput
 from nexus_core.automation.engine.site import Site
 from nexus_core.errors import NexusError
@@ -62,6 +62,16 @@ class Runner:
                 return orders.storable(
                     routine.function(Flow(self, DBOS.workflow_id or "", order), **order["arguments"])
                 )
+
+        @DBOS.workflow(name="tick")
+        def tick(due: str, schedule: dict[str, Any]) -> None:
+            order, name = schedule["order"], schedule["name"]
+            with suppress(dbos_error.DBOSQueueDeduplicatedError):
+                options = orders.options(db, order, routines.find(order["routine"]), new_id(), schedule["where"], 0)
+                options["attributes"]["schedule"] = name
+                # A tick is skipped while the job of the one before is unfinished.
+                options["deduplication_id"] = name
+                DBOS.enqueue_workflow_with_options(options, order)
 
     def step(self, id: str, order: orders.Order, function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
         try:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NoReturn
 from filelock import FileLock
 
 from nexus_core import clock
+from nexus_core.automation import upkeep
 from nexus_core.automation.engine import crew, orders
 from nexus_core.automation.engine.site import Site, queue, queues, repository_place
 from nexus_core.runtime import failures
@@ -65,6 +66,7 @@ class Worker:
         # A lost database blocks DBOS's calls until it is back, and the worker must still be able to stop.
         for duty, interval in ((self.runner.watch, POLL), (self._beat, _BEAT), (self._recover, _BEAT)):
             threading.Thread(target=_repeat, args=(duty, interval), daemon=True).start()
+        threading.Thread(target=_repeat, args=(self._keep_up, upkeep.INTERVAL, upkeep.SETTLE), daemon=True).start()
         if self.on_demand:
             self._needed_at = time.monotonic()
             threading.Thread(target=_repeat, args=(self._leave_if_idle, _BEAT), daemon=True).start()
@@ -136,6 +138,10 @@ class Worker:
             DBOS.recover_workflows(dead)
             self.db.rows("DELETE FROM {schema}nexus_workers WHERE id IN :dead", dead=dead)
 
+    def _keep_up(self) -> None:
+        with Context() as ctx:
+            upkeep.run_due(ctx)
+
     def _leave_if_idle(self) -> None:
         if self.runner.running or crew.is_needed(self.db, self.site):
             self._needed_at = time.monotonic()
@@ -158,7 +164,8 @@ class Worker:
         os._exit(0)
 
 
-def _repeat(duty: Callable[[], object], interval: float) -> None:
+def _repeat(duty: Callable[[], object], interval: float, after: float = 0) -> None:
+    time.sleep(after)
     failing = False
     while True:
         try:

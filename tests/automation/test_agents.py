@@ -1,0 +1,60 @@
+import pytest
+
+from nexus_core.errors import Forbidden, Unavailable
+from nexus_core.runtime.context import Context
+from tests.automation.support import until
+from tests.models import hang, last_message, say, use
+from tests.support import call
+
+
+def test_an_agent_writes_only_when_allowed_and_a_chain_hands_answers_on(ctx, repo, models):
+    models.script(use("write_file", path="a.txt", content="x"), "Could not.")
+    assert call(ctx, "bg_agent", prompt="Write a.txt", wait=120)["result"]["text"] == "Could not."
+    assert not (repo / "a.txt").exists()
+    models.script(use("write_file", path="a.txt", content="x"), "Written.")
+    job = call(ctx, "bg_agent", prompt="Write a.txt", allow=["write"], wait=120)
+    assert (repo / "a.txt").read_text() == "x"
+    assert "Written." in call(ctx, "bg_output", id=job["id"])["output"]
+
+    steps = [{"prompt": "Draft:"}, {"ask": "Correct:"}, {"prompt": "Polish:", "instructions": "You are an editor."}]
+    call(ctx, "chain_create", name="essay", steps=steps)
+    models.otherwise = lambda body: f"<{last_message(body)}>"
+    run = call(ctx, "chain_execute", name="essay", input="pears", wait=120)
+    assert run["steps"][1]["ask"] == "Correct:\n\n<Draft:\n\npears>"
+    call(ctx, "chain_step_done", id=run["id"], result="quinces")
+    assert call(ctx, "chain_status", id=run["id"], wait=120)["result"]["text"] == "<Polish:\n\nquinces>"
+    assert "You are an editor." in models.text()
+    assert [len(call(ctx, "chain_list")[name]) for name in ("items", "runs")] == [1, 1]
+
+
+def test_autopilot_goes_on_from_its_checkpoints(ctx, repo, workers, models):
+    plan = {"steps": ["Survey {{trees}}", "Write notes.txt", "Check it"]}
+    models.script(say(plan), "Twelve trees.", hang("Thinking"))
+    mission = call(ctx, "autopilot_start", goal="Count the trees", allow=["write"], review=True, wait=120)
+    assert (mission["status"], len(models.requests)) == ("waiting", 1)
+    assert "1. Survey {{trees}}" in mission["steps"][0]["ask"]
+
+    call(ctx, "autopilot_resume")
+    until(models.waiting.is_set)
+    assert "2 of 4 steps done" in call(ctx, "autopilot_cancel")["receipt"]
+    until(models.hung_up.is_set)
+    workers.kill()
+
+    models.script(use("write_file", path="notes.txt", content="12"), "Noted.", "BLOCKED: no checker")
+    failed = call(ctx, "autopilot_resume", id=mission["id"], wait=120)
+    assert failed["error"]["message"] == "Step 3 failed. The agent could not do it: no checker"
+    assert "Twelve trees." in models.text() and "Noted." in models.text()
+    models.script("All is well.")
+    call(ctx, "autopilot_resume", id=mission["id"], wait=120)
+
+    done = call(ctx, "autopilot_status", id=mission["id"])
+    assert [step["output"] for step in done["steps"][1:]] == ["Twelve trees.", "Noted.", "All is well."]
+    assert (done["status"], len(models.requests), (repo / "notes.txt").read_text()) == ("done", 7, "12")
+
+
+def test_nothing_is_queued_without_a_model_or_the_right(ctx, workers):
+    with pytest.raises(Unavailable):
+        call(ctx, "autopilot_start", goal="Count the trees")
+    with Context(actor="claude:wren", toolsets=frozenset({"automation"})) as agent, pytest.raises(Forbidden):
+        call(agent, "bg_agent", prompt="Tidy up", allow=["commands"])
+    assert call(ctx, "bg_list")["total"] == 0
