@@ -62,7 +62,7 @@ def ghost_pass(ctx: Context, *, goal: str, files: list[str] | None = None) -> Re
         goal: The change, or a ref such as task:12.
         files: The files or folders that it will touch. Default: the best matches for the goal.
     """
-    wording = request.wording(ctx, "goal", goal)
+    wording, ctx = request.wording(ctx, "goal", goal)
     with index.current(ctx) as project:
         named, inside = request.chosen(project, files or [])
         paths = named + inside

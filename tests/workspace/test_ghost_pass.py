@@ -3,7 +3,7 @@ import pytest
 from nexus_core.errors import Forbidden
 from nexus_core.runtime.context import Context
 from nexus_core.workspace.reading import index, relations
-from tests.support import call, commit, hook, nexus, write
+from tests.support import call, commit, hook, make_repo, nexus, write
 
 PROJECT = {
     "shop/__init__.py": "",
@@ -59,6 +59,20 @@ def test_a_new_file_completes_an_import_that_was_already_there(ctx, shop):
     assert ghost(ctx, "shop/json.py")["items"][0]["dependents"] == []
     write(shop, {"shop/later.py": ""})
     assert ghost(ctx, "shop/later.py")["items"][0]["dependents"] == ["shop/a.py"]
+
+
+def test_a_c_file_is_used_by_whatever_includes_its_header(ctx, repo):
+    write(repo, {"kiln.h": "", "util.h": "", "kiln.c": '#include "kiln.h"\n#include "util.h"\n'})
+    write(repo, {"main.c": '#include "kiln.h"\n', "other.c": '#include "util.h"\n'})
+    assert ghost(ctx, "kiln.c")["items"][0]["dependents"] == ["main.c"]
+
+
+def test_the_person_is_taken_to_a_tasks_own_project_and_an_agent_is_warned(ctx, shop, tmp_path):
+    task = call(ctx, "nexus_create_task", title="Speed up retry_invoice")
+    elsewhere = ctx.derive(cwd=str(make_repo(tmp_path / "kiln")))
+    assert ghost(elsewhere, goal=task["ref"])["items"][0]["path"] == "shop/ledger.py"
+    result = ghost(elsewhere.derive(actor="claude:wren"), goal=task["ref"])
+    assert not result["items"] and "in the project orchard" in result["warning"]
 
 
 def test_dependents_and_tests(ctx, shop):

@@ -85,6 +85,12 @@ def test_a_file_comes_whole_or_in_ranges_or_as_an_outline(ctx, shop):
     assert item["mode"] == "outline" and item["content"].startswith("1: def step_0(basket):\n6: def step_1(basket):")
 
 
+def test_a_word_that_fills_the_file_does_not_choose_its_ranges(ctx, repo):
+    write(repo, {"ledger.py": FILLER.replace("weigh(99)", "weigh(overflow)"), "a.py": "other = 1\n"})
+    [item] = plan(ctx, "step overflow", files=["ledger.py"], budget=600)["items"]
+    assert item["ranges"] == [[496, 498]]
+
+
 def test_no_budget_is_ever_exceeded(ctx, wren, shop):
     write(shop, {"wide.py": "invoice = '" + "请求" * 900 + "'\n" + "retry = 1\n" * 30, "d/" * 60 + "invoice.py": "1\n"})
 

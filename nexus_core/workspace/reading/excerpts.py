@@ -1,6 +1,8 @@
 """Choosing the lines of a file that are worth their tokens, and writing them out. Lines count from 0 here."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, pairwise
 
@@ -46,7 +48,9 @@ class Source:
 
     def outline(self, room: int) -> str:
         """The first line of each definition or section. If not all fit, those like the task and the outermost stay."""
-        named = [(span.start, span.name) for span in self.spans] or self._headings()
+        # Among equals, functions and classes come before constants of one line.
+        spans = sorted(self.spans, key=lambda span: span.start == span.end)
+        named = [(span.start, span.name) for span in spans] or self._headings()
         named.sort(key=lambda each: (-self._query.weigh(words.keys_of(each[1])), each[1].count(".")))
         kept: dict[int, str] = {}
         for line, name in named:
@@ -88,13 +92,20 @@ class Source:
                 named[start] = span.name
                 if span.end - span.start < _WHOLE:
                     covered = span.end
-        for start, end in pairwise(sorted(cuts)):
-            step = _WHOLE * 2 if start in named and end - start <= _WHOLE * 1.2 else _WINDOW
-            for first in range(start, end, step):
-                passage = range(first, min(first + step, end))
-                found = words.keys_of("\n".join(self.lines[first : passage.stop]))
-                name = self._query.weigh(words.keys_of(named.get(first, "")))
-                yield (self._query.weigh(found) + name) / (1 + len(passage) / 200), passage
+        passages = [
+            range(first, min(first + step, end))
+            for start, end in pairwise(sorted(cuts))
+            for step in [end - start if start in named and end - start <= _WHOLE * 1.2 else _WINDOW]
+            for first in range(start, end, step)
+        ]
+        asked = self._query.weights
+        found = [asked.keys() & words.keys_of("\n".join(self.lines[each.start : each.stop])) for each in passages]
+        # A word that fills the file chose the file, but cannot choose among its passages.
+        spread = Counter(key for keys in found for key in keys)
+        worth = {key: asked[key] * math.log(1 + len(passages) / holders) for key, holders in spread.items()}
+        for passage, keys in zip(passages, found, strict=True):
+            in_name = keys & words.keys_of(named.get(passage.start, ""))
+            yield sum(worth[key] for key in (*keys, *in_name)) / (1 + len(passage) / 200), passage
 
 
 def runs(lines: Collection[int]) -> list[tuple[int, int]]:

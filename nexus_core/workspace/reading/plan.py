@@ -60,7 +60,7 @@ def optimize_tokens(
     """
     if budget is not None:
         Number(1, 10**9, whole=False).clean("budget", budget)
-    task = request.wording(ctx, "task", task)
+    task, ctx = request.wording(ctx, "task", task)
     with index.current(ctx) as project:
         query = Query(project, task)
         named, inside = request.chosen(project, files or [])

@@ -107,7 +107,8 @@ def _best_passage(index: Index, query: Query, path: str) -> float:
 
 def _best_symbol(index: Index, query: Query, path: str) -> tuple[float, str]:
     """What the definition whose name is most like the task adds, and that name if the task spells it out."""
-    best, named = 0.0, {}
+    best = 0.0
+    named: dict[int, str] = {}
     for span in index.symbols(path):
         own = words.keys(span.name.rpartition(".")[2])
         if not query.weights.keys().isdisjoint(own):

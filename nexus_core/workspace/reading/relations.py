@@ -11,6 +11,7 @@ from nexus_core.workspace.reading.index import Index
 _SHARE_A_FOLDER = ("go", "jvm", "cs", "swift")
 """Languages in which the files of one folder use each other without an import."""
 _OFTEN = 0.4
+_IMPORTERS = "SELECT file FROM imports WHERE target IN (SELECT value FROM json_each(?))"
 
 
 def imported_by(index: Index, path: str) -> list[str]:
@@ -25,7 +26,7 @@ def dependents(index: Index, paths: Collection[str], *, depth: int = 3) -> dict[
     frontier = [path for path in paths if path in index.files]
     for distance in range(1, depth + 1):
         ids = json.dumps([index.files[path].id for path in frontier])
-        users = _paths(index, "SELECT file FROM imports WHERE target IN (SELECT value FROM json_each(?))", ids)
+        users = _paths(index, _IMPORTERS, ids)
         if distance == 1:
             users += [user for path in frontier for user in _users_beside(index, path)]
         frontier = sorted(set(users) - found.keys())
@@ -73,7 +74,13 @@ def _holds_tests(path: str) -> bool:
 
 
 def _users_beside(index: Index, path: str) -> list[str]:
-    if (language := imports.family(path)) not in _SHARE_A_FOLDER:
+    language = imports.family(path)
+    if language == "c":
+        # Nothing includes a .c file. Its users include the header of the same name.
+        headers = [each for each in imported_by(index, path) if subject(each) == subject(path)]
+        ids = json.dumps([index.files[header].id for header in headers])
+        return _paths(index, _IMPORTERS, ids)
+    if language not in _SHARE_A_FOLDER:
         return []
     # Maven and Gradle keep a package's tests in a tree of their own.
     folders = {posixpath.dirname(path), posixpath.dirname(path).replace("src/main/", "src/test/")}

@@ -9,19 +9,29 @@ from nexus_core.adapters import paths
 from nexus_core.runtime import policy
 from nexus_core.runtime.context import Context
 from nexus_core.store.fields import Text, Texts
-from nexus_core.store.kinds import TASK
+from nexus_core.store.kinds import PROJECT, TASK
+from nexus_core.work import projects
 from nexus_core.workspace.reading.index import Index
 
 _LONGEST = 20_000
 
 
-def wording(ctx: Context, name: str, text: str) -> str:
-    """The text itself, or a task's title and description if it is a ref such as task:12."""
+def wording(ctx: Context, name: str, text: str) -> tuple[str, Context]:
+    """The text itself, or a task's title and description if it is a ref such as task:12; and where to look.
+
+    The person is taken to the folder of a task's own project. An agent stays in its workspace.
+    """
     Text(required=True).clean(name, text)
     if ref := re.fullmatch(r"(?i)task:(\d{1,15})", text.strip()):
         task = ctx.records.get(TASK, int(ref[1]), name)
         text = f"{task['title']}\n{task['description']}"
-    return text[:_LONGEST]
+        if task["project_id"] != (projects.find(ctx) or {}).get("id"):
+            root = ctx.records.get(PROJECT, task["project_id"])["root"]
+            if ctx.is_person and os.path.isdir(root):
+                ctx = ctx.derive(cwd=root)
+            else:
+                ctx.warnings.append(f"{task['ref']} is in the project {task['project']}, and these files are not.")
+    return text[:_LONGEST], ctx
 
 
 def chosen(index: Index, files: Sequence[str]) -> tuple[list[str], list[str]]:

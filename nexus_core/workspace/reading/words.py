@@ -45,6 +45,6 @@ def whole(word: str) -> int | None:
 
 @cache
 def _stemmer() -> Callable[[str], str]:
-    from py_rust_stemmers import SnowballStemmer
+    from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
 
     return SnowballStemmer("english").stem_word
