@@ -214,6 +214,9 @@ def test_nothing_outside_the_workspace_is_read(ctx, repo, tmp_path, monkeypatch)
     (repo / "swapped").rename(tmp_path / "moved")
     (repo / "swapped").symlink_to(tmp_path / "orchard-next")
     (repo / "link.py").symlink_to(tmp_path / "orchard-next/a.py")
+    write(repo, {"dots/nexus.toml": "# glaze\n"})
+    Path(ctx.home).mkdir(exist_ok=True)
+    Path(ctx.home, "config.toml").symlink_to(repo / "dots/nexus.toml")
     assert planned(ctx, "glaze") == []
     for path in ("../orchard-next/a.py", "link.py", "swapped/a.py", str(tmp_path / "orchard-next")):
         with pytest.raises(Forbidden):

@@ -71,13 +71,14 @@ class Source:
 
     def _headings(self) -> list[tuple[int, str]]:
         """Without a grammar: headings, underlined titles, lines with a defining keyword, and sections of settings."""
-        heading = re.compile(r"#{1,6} \w|\[+\w|[\w\"'-]{1,60}:" if not self.path.endswith(".rst") else r"\.\. \w+:: \w")
+        is_prose = self.path.lower().endswith((".md", ".mdx", ".markdown", ".rst", ".txt"))
+        heading = re.compile(r"#{1,6} \w|\.\. \w+:: \w" if is_prose else r"\[+\w|[\w\"'-]{1,60}:")
         return [
             (number, line[:120].replace(".", " "))
             for number, (line, below) in enumerate(pairwise([*self.lines, ""]))
             if heading.match(line)
             or (line.strip() and re.fullmatch(r"([=~^-])\1{2,}", below))
-            or (words.defined(line[:120]) and not self.path.endswith((".md", ".rst", ".txt")))
+            or (words.defined(line[:120]) and not is_prose)
         ]
 
     def _passages(self) -> Iterator[tuple[float, range]]:

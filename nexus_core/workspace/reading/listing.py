@@ -54,6 +54,9 @@ def project_files(ctx: Context, root: Path) -> dict[str, os.stat_result]:
             elif os.path.exists(f"{base}{path}/.git") and is_plain(path.rstrip("/")):
                 # Git names a submodule or a nested repository, but not the files in it.
                 pending.append(path.rstrip("/") + "/")
+    # Nexus's settings may be links into a repository of dotfiles.
+    for name in ("config.toml", "library.json"):
+        found.pop(paths.relative(paths.canonical(name, ctx.home), root.as_posix()), None)
     return found
 
 
