@@ -21,7 +21,7 @@ BY_WORDS = "has the task's words"
 _SATURATION, _BY_LENGTH = 2.0, 0.5
 """BM25's k1 and b."""
 _PLACES = {entries.IN_FOLDER: 0.3, entries.IN_NAME: 0.3, entries.IN_DEFINITION: 0.3, entries.IS_DEFINED: 0.3}
-_NAME, _PASSAGE, _SYMBOL, _NAMED_SYMBOL, _PAST, _LENT = 0.5, 0.6, 0.3, 1.0, 0.3, 0.4
+_NAME, _PASSAGE, _SYMBOL, _NAMED_SYMBOL, _PAST, _LENT = 0.5, 0.6, 0.3, 1.0, 0.3, 0.25
 """What each signal adds, where a word that fills a file adds 1."""
 _SIZE, _HUB = 0.1, 0.25
 _LENDERS = 12
