@@ -128,6 +128,7 @@ def ask(
     schemas = [{"name": tool.name, "description": tool.description, "parameters": tool.parameters} for tool in tools]
     request = Request(instructions, list(history), schemas, min(max_tokens, endpoint.context // 4), extra)
     account = budgets.Account(account) if isinstance(account, str) else account
+    metering.prepare(endpoint)
     turn = _Turn(ctx, endpoint, request, account, {tool.name: tool for tool in tools}, on_step)
     turn.messages.append({"role": "user", "text": prompt.encode(errors="replace").decode(), "_images": images})
     try:

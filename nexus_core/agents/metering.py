@@ -43,6 +43,13 @@ class Usage:
         self.estimated |= estimated
 
 
+def prepare(endpoint: Endpoint) -> None:
+    """Load the libraries first, so that a reply's latency is the model's own."""
+    from nexus_core.adapters import model
+
+    model.prepare(endpoint)
+
+
 def send(
     ctx: Context, endpoint: Endpoint, request: Request, response: Response, account: budgets.Account, usage: Usage
 ) -> None:
@@ -101,7 +108,6 @@ def _metered(
 ) -> None:
     from nexus_core.adapters import model
 
-    model.prepare(endpoint)
     patience = ctx.settings.number("llm_timeout", 300, 0.1, 3_000)
     tariff, prompt = _Tariff(ctx, endpoint), history.request_tokens(request)
     reservation, room = budgets.reserve(

@@ -52,8 +52,11 @@ def take(ctx: Context, agent: Record, message: str, *, include_memory: bool = Fa
                 kept = f"{error.next_step} The turn so far is kept as {turn.ref}."
                 raise type(error)(error.message, kept) from error
             raise
-        except BaseException as error:
-            turn.save(status="failed" if isinstance(error, Exception) else "cancelled", error=type(error).__name__)
+        except Exception as error:
+            turn.save(status="failed", error=f"Nexus failed with {type(error).__name__}.")
+            raise
+        except BaseException:
+            turn.save(status="cancelled", error="Cancelled.")
             raise
         turn.save(status="done")
     used = [step["name"] for step in reply.messages if step["role"] == "tool"]

@@ -1,5 +1,7 @@
 """Budgets hold for a call, an agent and a day, however many requests run at once."""
 
+import subprocess
+
 import pytest
 
 from nexus_core.agents import budgets, calls, together
@@ -7,7 +9,7 @@ from nexus_core.errors import Invalid, OverLimit
 from nexus_core.runtime.context import Context
 from tests.clients.harness import text_of
 from tests.models import say, use
-from tests.support import call, nexus
+from tests.support import NEXUS, call, nexus
 
 
 def greedy(body):
@@ -28,6 +30,15 @@ def test_a_broadcast_to_20_stops_at_its_shared_budget(ctx, models, limit, field,
     assert 4 <= result["answered"] == len(models.requests) <= 7
     assert {item["error"]["code"] for item in result["items"] if not item["ok"]} == {"over_limit"}
     assert sum(call(ctx, "nexus_spend", client="nexus")["totals"].values()) == result["tokens"]
+
+
+def test_processes_that_ask_at_once_share_the_days_budget(ctx, models):
+    for name in "abc":
+        call(ctx, "nero_spawn", name=name, role="Talks")
+    call(ctx, "nexus_set_budget", period="day", requests=2)
+    models.otherwise = say("Yes.", delay=0.5)
+    asking = [subprocess.Popen([*NEXUS, "agent", "ask", name, "Go"]) for name in "abc"]
+    assert sorted(process.wait(120) for process in asking) == [0, 0, 1] and len(models.requests) == 2
 
 
 def test_reservations_that_go_unused_turn_nobody_away(ctx, models):

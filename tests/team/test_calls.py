@@ -81,6 +81,18 @@ def test_thinking_goes_back_within_a_turn_and_never_after(ctx, models):
     assert "Let me look." not in models.text() and "Mild." in models.text()
 
 
+def test_the_mocks_plain_json_replies_fit_each_providers_own_types(models):
+    from anthropic.types import Message
+    from openai.types.chat import ChatCompletion
+
+    models.otherwise = use("weather", city="Paris")._replace(text="Looking.")
+    body = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Go"}]}
+    message = Message.model_validate_json(models.answer("/v1/messages", body).body)
+    completion = ChatCompletion.model_validate_json(models.answer("/v1/chat/completions", body).body)
+    assert message.content[1].input == {"city": "Paris"}
+    assert completion.choices[0].message.tool_calls[0].function.arguments == '{"city": "Paris"}'
+
+
 def test_calls_run_together_and_one_failure_spares_the_rest(ctx, models):
     all_here = threading.Barrier(3, timeout=PATIENCE)
 

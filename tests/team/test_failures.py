@@ -116,7 +116,7 @@ def test_an_endless_tool_loop_stops_after_15_steps(ctx, models, wren):
 def test_a_silent_server_is_left_at_the_deadline(ctx, models, wren):
     models.script(hang())
     with pytest.raises(TimedOut):
-        ask(ctx.derive(timeout=1))
+        ask(ctx.derive(timeout=2))
     assert models.hung_up.wait(PATIENCE) and last_turn(ctx)["status"] == "failed"
 
 

@@ -160,6 +160,7 @@ def test_a_broadcast_goes_by_tag_and_reports_who_failed(ctx, models):
     models.otherwise = lambda body: fail(401) if "You are elm" in json.dumps(body) else say("Fine.")
     result = call(ctx, "nero_broadcast", message="Report", tags=["review"])
     assert [(item["agent"], item.get("response")) for item in result["items"]] == [("ash", "Fine."), ("elm", None)]
+    assert "- Fine." in nexus("call", "nexus_get", "--args", json.dumps({"ref": result["items"][0]["turn"]})).stdout
     assert "refused the key" in result["items"][1]["error"]["message"]
     quiet = call(ctx, "nero_broadcast", message="Report", collect_responses=False)
     assert quiet["answered"] == 2 and "Fine." not in json.dumps(quiet)

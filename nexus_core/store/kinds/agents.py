@@ -67,6 +67,10 @@ TURN = Kind(
         "figures": Data(),
         "steps": Messages(),
     },
+    derived={
+        "replies": "SELECT json_group_array(json_extract(value, '$.text')) FROM json_each(r.steps)"
+        " WHERE json_extract(value, '$.role') = 'assistant' AND json_extract(value, '$.text') != ''"
+    },
     remarks=lambda turn: [f"with agent:{turn['agent_id']}", turn["message"]],
     volatile=("status", "error", "figures", "steps"),
 )
