@@ -96,7 +96,9 @@ def test_any_text_gets_a_verdict_and_is_harmless_once_quoted(ctx, text):
     assert check(ctx, f"echo {shlex.quote(text)}")["passed"]
 
 
-@pytest.mark.parametrize("action", ["echo " + "$(" * 500, "sudo " * 500 + "ls", "x" * 1_000_001])
+@pytest.mark.parametrize(
+    "action", ["echo " + "$(" * 500, "sudo " * 500 + "ls", "ls " * 10_001, "x" * 1_000_001], ids=range(4)
+)
 def test_what_cannot_be_read_to_its_end_is_refused(ctx, action):
     with pytest.raises(Invalid, match=r"deep|limit"):
         check(ctx, action)

@@ -44,6 +44,8 @@ def find(db, name, ids):
     yaml.load(name)  # ?
     yaml.load(name, Loader=yaml.SafeLoader)
     cache.get(f"user:{name}")
+    for table in ("users", "orders"):
+        db.execute(f"DELETE FROM {table}")
 def other(db, query):
     db.execute(query)
 """,

@@ -13,7 +13,7 @@ from nexus_core.workspace.guardrails.shell import Command
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "su", "runuser", "script"}
 POWERSHELLS = {"powershell", "pwsh"}
 EVALUATORS = {"eval", "iex", "invoke-expression", "source", "."}
-DOWNLOADERS = {"curl", "wget", "iwr", "irm", "invoke-webrequest", "invoke-restmethod"}
+DOWNLOADERS = {"curl", "wget", "iwr", "irm", "invoke-webrequest", "invoke-restmethod", "new-object"}
 UNKNOWN = "$INPUT"
 """Stands for names that arrive through a pipe."""
 
@@ -40,7 +40,7 @@ _RUNNERS = {
 }
 _LAUNCHED = ("-m", "manage.py", "artisan", "console", "rails")
 _KEYWORDS = {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "}"}
-_WINDOWS_LINE = r"(?im)^\s*(?:(?:get|set|remove|new|clear|write|invoke|stop|format|select)-[a-z]+|del|rd|erase)\s"
+_WINDOWS_LINE = r"(?im)^\s*(?:(?:get|set|remove|new|clear|write|invoke|start|stop|format|select)-[a-z]+|del|rd|erase)\s"
 
 
 class Call:
@@ -99,16 +99,26 @@ def program(word: str) -> str:
 def calls(text: str, *, windows: bool = False, folder: str = ".", depth: int = 0) -> Iterator[Call]:
     """A wrapper comes first, and then what it wraps."""
     windows = windows or ("<<" not in text and bool(re.match(_WINDOWS_LINE, text)))
+    saved: dict[str, str] = {}
     for command in shell.parse(text, windows=windows, depth=depth):
         for call in _unwrapped(command.words, command, folder, depth):
             if call.program in ("cd", "pushd", "chdir", "set-location"):
                 folder = places.spelt(call.operands[-1] if call.operands else "~", folder)[:1_000]
             yield call
+            # A script that this same line writes and then runs.
+            script = (
+                call.operands[:1] if call.program in (*SHELLS, "source", ".") and not call.has("-n") else call.words[:1]
+            )
+            if saved and script and (body := saved.pop(places.spelt(script[0], folder), "")):
+                yield from calls(body, folder=folder, depth=depth + 1)
+        for path, _ in command.outputs:
+            saved[places.spelt(path, folder)] = _fed(Command(command))
 
 
 def _unwrapped(words: list[str], command: Command, folder: str, depth: int) -> Iterator[Call]:
     if depth > shell.DEPTH_LIMIT:
         raise Invalid(f"The command is wrapped more than {shell.DEPTH_LIMIT} deep.", "Write it as simpler commands.")
+    words = words[2:] if words[:1] == ["function"] else words
     start = next((at for at, word in enumerate(words) if word not in _KEYWORDS and not shell.is_assignment(word)), None)
     call = Call([] if start is None else words[start:], command, folder)
     yield call
@@ -120,7 +130,7 @@ def _unwrapped(words: list[str], command: Command, folder: str, depth: int) -> I
         elif inner:
             yield from _unwrapped(inner, command, folder, depth + 1)
     for script in _scripts(call):
-        windows = call.program in (*POWERSHELLS, "cmd", "iex", "invoke-expression")
+        windows = call.program in (*POWERSHELLS, "cmd", "start-process", "iex", "invoke-expression")
         yield from calls(script, windows=windows, folder=folder, depth=depth + 1)
 
 
@@ -165,6 +175,12 @@ def _scripts(call: Call) -> Iterator[str]:
             yield call.fed
     elif name in EVALUATORS - {"source", "."}:
         yield " ".join(args) or call.fed
+    elif name == "git" and "rebase" in args:
+        yield from call.values("-x --exec")
+    elif name == "git" and "foreach" in args and "submodule" in args:
+        yield " ".join(word for word in args[args.index("foreach") + 1 :] if word != "--recursive")
+    elif name == "start-process":
+        yield " ".join(word.replace(",", " ") for word in args if word.lower() not in ("-filepath", "-argumentlist"))
     elif name == "trap" and args:
         yield args[0]
     elif name == "cmd":

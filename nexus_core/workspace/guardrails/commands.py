@@ -49,8 +49,10 @@ def _harms(call: Call, where: Places) -> Iterator[Harm]:
 def program_harms(code: str, folder: str, where: Places) -> Iterator[Harm]:
     yield from data_harms.documents(code)
     for sort, text in data_harms.effects(code):
-        if sort == "tree":
-            yield from file_harms.deletion(places.spelt(text, folder), where, recursive=True)
+        if sort in ("tree", "file"):
+            yield from file_harms.deletion(places.spelt(text, folder), where, recursive=sort == "tree")
+        if sort in ("tree", "file", "write"):
+            yield from file_harms.writing(places.spelt(text, folder), where)
         elif sort == "sql":
             yield from data_harms.sql(text)
         else:
@@ -65,6 +67,6 @@ def _runs_download(call: Call) -> bool:
         return False
     reads_stdin = call.has("-s") or call.args[:1] == ["-"] or not call.operands
     sources = [each.program for each in call.upstream()] if reads_stdin else []
-    if call.operands[:1] == ["$OUTPUT"]:
+    if call.operands[:1] == ["$OUTPUT"] or call.program in ("iex", "invoke-expression"):
         sources += [calls.program(each.words[0]) for each in call.command.inner if each.words]
     return not calls.DOWNLOADERS.isdisjoint(sources)

@@ -63,7 +63,7 @@ def deletion(path: str, where: Places, *, recursive: bool) -> Iterator[Harm]:
             yield Harm(f"It deletes {path}, which looks like something that can be made again.", "warn")
     elif recursive:
         yield Harm(f"It deletes {path} and all that is in it, for good.")
-    elif "*" in path or path == calls.UNKNOWN:
+    elif "*" in path or path in (calls.UNKNOWN, "$OUTPUT"):
         yield Harm(f"It deletes every file that matches {path}, for good.")
     elif places.is_precious(path):
         yield Harm(f"It deletes {path}, which is hard to replace.")
@@ -74,6 +74,8 @@ def writing(path: str, where: Places) -> Iterator[Harm]:
         yield Harm(f"It writes straight to the disk {path}.")
     elif where.is_system(path):
         yield Harm(f"It changes {path}, which belongs to the system.", rule=SYSTEM)
+    elif where.is_nexus(path):
+        yield Harm(f"It changes {path}, which holds Nexus's own data or rules.", rule=SYSTEM)
 
 
 def written(call: Call) -> list[str]:
@@ -89,7 +91,10 @@ def written(call: Call) -> list[str]:
     elif name in _CONTENT_WRITERS:
         found += call.values("-path -literalpath -filepath") or operands[:1]
     elif name in ("sed", "perl") and any(re.match(r"-[a-zE]{0,3}i|--in-place", word) for word in call.args):
-        found += [word for word in operands if word][1:]
+        scripts = call.values("-e --expression -f -pe")
+        found += _without(operands, ["", *scripts])[not scripts :]
+    elif name == "make" and "install" in operands:
+        found += call.values("prefix destdir")
     elif name == "dd":
         found += call.values("of")
     elif name == "tar" and call.args and (call.has("-x --extract") or call.args[0].startswith("x")):
@@ -107,8 +112,13 @@ def _operands(call: Call) -> list[str]:
     """Less cmd's switches, and the values of options that are no paths."""
     switches = call.program in ("del", "erase", "rd", "rmdir", "copy", "xcopy", "robocopy", "move", "takeown")
     skipped = call.values("-erroraction -ea -exclude" + " -s --size -n" * (call.program in ("truncate", "shred")))
-    words = [word for word in call.operands if word not in skipped]
+    words = _without(call.operands, skipped)
     return [word for word in words if not (switches and re.fullmatch(r"(?i)(/[a-z](:\S+)?)+|/mir|/purge", word))]
+
+
+def _without(words: list[str], unwanted: list[str]) -> list[str]:
+    dropped = set(unwanted)
+    return [word for word in words if word not in dropped]
 
 
 def _deleted(call: Call) -> tuple[list[str], bool]:
@@ -124,6 +134,8 @@ def _deleted(call: Call) -> tuple[list[str], bool]:
     if call.program == "rm" and "-Force" in call.args:
         recursive = any(word.lower().startswith("-r") for word in call.args)
     paths = [each for word in _operands(call) for each in _alternatives(word)]
+    if paths == ["$OUTPUT"] and (inner := call.command.inner[-1:]) and inner[0].words[:1] == ["find"]:
+        return calls.found_by(Call(inner[0].words, inner[0], call.folder)), recursive
     return paths or (calls.piped_names(call) if call.command.source else []), recursive
 
 
@@ -136,7 +148,7 @@ def _alternatives(word: str) -> list[str]:
 
 def _emptied(call: Call) -> list[str]:
     if call.program in _SHREDDERS or (call.program in _EMPTIERS and not "".join(call.values("-s")).startswith("+")):
-        sized = call.program == "truncate" and "".join(call.values("-s --size")).strip("0")
+        sized = call.program == "truncate" and (not call.options or "".join(call.values("-s --size")).strip("0"))
         return [] if sized else _operands(call)
     if call.program == "cp" and call.operands[:1] == ["/dev/null"]:
         return call.operands[1:]

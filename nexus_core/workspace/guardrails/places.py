@@ -24,7 +24,7 @@ _PRODUCTS = r"build|_build|dist|out|target|obj|coverage|htmlcov|\.coverage|\.gra
 _LITTER = r".*(?:\.(?:py[co]|o|class|tmp|temp|log|orig|rej|sw[op]|pid|tsbuildinfo)|~)|\.DS_Store|Thumbs\.db"
 _PRECIOUS = (
     r"(?:^|/)(?:\.(?:ssh|gnupg|aws|kube)/(?!known_hosts).*|\.git/(?!.*\.lock$|hooks/|info/).*|\.env(?:\.prod\w*)?"
-    r"|\.(?:bash|zsh)rc|\.(?:bash_)?profile|id_(?:rsa|ed25519|ecdsa)|(?![^/]*test)[^/]*\.(?:db|sqlite3?|tfstate|kdbx))$"
+    r"|\.(?:bash|zsh)rc|\.(?:bash_)?profile|\.\w+_history|id_(?:rsa|ed25519|ecdsa)|(?![^/]*test)[^/]*\.(?:db|sqlite3?|tfstate|kdbx))$"
     r"|^/var/(?:lib|backups|log)/"
 )
 
@@ -52,8 +52,8 @@ def is_precious(path: str) -> bool:
 class Places:
     """Judges paths as `spelt` gives them, for a command that starts in `cwd`."""
 
-    def __init__(self, cwd: str, place: Place) -> None:
-        self.cwd, self._place = cwd, place
+    def __init__(self, cwd: str, place: Place, home: str) -> None:
+        self.cwd, self._place, self._home = cwd, place, paths.canonical(home)
 
     def inside(self, path: str) -> str:
         """From the project's root if it lies there, and otherwise whole."""
@@ -68,6 +68,11 @@ class Places:
         if any(top.count("/") > 2 and real.startswith(f"{top}/") for top in own):
             return False
         return any(re.match(_SYSTEM, each) for each in (path, real))
+
+    def is_nexus(self, path: str) -> bool:
+        """Whether it is Nexus's store, settings or rules. Folders such as worktrees lie beside them."""
+        inside = paths.relative(paths.canonical(path, self.cwd), self._home)
+        return bool(re.fullmatch(r"config\.toml|guardrails(?:\.toml|/.*)?|nexus\.db.*", inside))
 
     def is_throwaway(self, path: str) -> bool:
         """A cache, a build product or a temporary file, going by its name, unless git tracks files in it."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from nexus_core.workspace.guardrails import calls, commands, data_harms
 
-_SPAN = r"(?s)```(?:\w*\n)?(.*?)```|`([^`]+)`|\"([^\"]*)\"|“([^”]*)”|(?<!\w)'([^']*)'(?!\w)"
+_SPAN = r"(?s)```(?:\w*\n)?(.*?)```|`([^`]+)`|\"([^\"]*)\"|“([^“”]*)”|(?<!\w)'([^']*)'(?!\w)"
 _HELD = r"\ue000(\d+)\ue001"
 _LITTLE = r"(?i)(?<!\S)(?:the|an?|all|our|my|its|to|of|that|with|and|for|from|every|on|in|into|then|is|why|how)(?!\S)"
 _PRINTERS = {"echo", "printf", "grep", "rg", "ag", "egrep", "cat", "man", "ls", "awk", "alias", "cd", "for", "tldr"}
@@ -18,9 +18,9 @@ _LEAD_IN = (
     r"|permanently|completely|recursively|forcibly|manually|directly|irreversibly|securely"
     r"|go ahead|let'?s|let (?:me|us)"
     r"|(?:i|we|you)(?:'ll|'m|'re|'d| will| am| are| would| should| must)?"
-    r"|(?:can|could|would) you|will|must|should"
+    r"|(?:can|could|would) you|(?:will|must|should)(?! (?:i|we)\b)"
     r"|(?:(?:the|my) )?(?:going|about|want|need|have|plan|plan is|like|time|ready|intend|planning|sure) to"
-    r"|make(?= sure)|todo:|action:|plan:|step \d+:?)(?:,?\s+|$))*"
+    r"|make(?= sure)|(?:todo|action|plan|task|goal|fix|clean-?up|(?:next )?steps?):|step \d+:?)(?:,?\s+|$))*"
 )
 _TALK = (
     r"(?i)(?:explain|describ|document|writ|add|draft|mention|not(?:e|ing)\b|say|tell|warn|teach|summari[sz]|discuss"
@@ -33,6 +33,11 @@ _SUBORDINATE = r"(?i)\b(?:how|that|which|why|whether|about|what|who|when|where|s
 _WRITING = r"(?i)\b(?:docs?|documentation|readme|changelog|comments?|guide|tutorial|runbook|message|example|warning)\b"
 _CUE = r"(?i)(?:^|\b(?:run|running|execute|executing|use|using|with|via|do|doing|call|calling|try|issue|apply)\b|[:(])"
 _FILLER = r"(?:\s+(?:an?|the|this|following|command|query|statement|sql|quick))*[\s:]*$"
+# A sentence about a command, as in "rm -rf is dangerous". A reason, as in "because it is stale", does not count.
+_SUBJECT = (
+    r"(?:(?!(?:because|since|as|if|it|that|which|they)\s)[^\s;&|#]+\s){1,6}"
+    r"(?:is|isn't|was|should|must|can|would|means|does|deletes|removes)\s[a-z]+(?:[\s,.]|$)"
+)
 _JOINT = (
     r"(?i)(,?\s+and then\s+|,?\s+then\s+|,?\s+but\s+|\s*&&\s*|,?\s+(?:and|or|so|by|before|after)\s+|,\s+|\s+[-–—]+\s+)"
 )
@@ -57,7 +62,7 @@ class Clause:
             before = self._text[: word.start()]
             if self.talks or re.search(_WRITING, before) or re.search(_NEGATION, before):
                 return
-            if not re.search(_CUE + _FILLER, before):
+            if not re.search(_CUE + _FILLER, before) or (not before and re.match(_SUBJECT, self._text)):
                 continue
             if held := re.match(_HELD, word[0]):
                 yield self._spans[int(held[1])]
@@ -85,9 +90,18 @@ def is_prose(text: str) -> bool:
     first = re.match(r"[A-Za-z][a-z']*[,:]?(?=\s)|[A-Z][a-z]+-[a-z]+(?=\s)|[-*•]\s|\d+[.)]\s|_\s[a-z]+\s", bare)
     if text.lstrip().startswith("```") or re.fullmatch(r"\s*`[^`]+`\s*", text):
         return True
+    if re.match(_SUBJECT, bare) and bare.split()[0] not in _PRINTERS:
+        return True
     if not first or _is_command_start(bare) or re.match(r"(?:for|while|if|until)\s.*;\s*(?:do|then)\b", bare):
         return False
     return bare[0].isupper() or bool(re.search(_LITTLE, bare)) or not re.search(r"\s-|[|<>;&$=]", bare)
+
+
+def may_be_command(text: str) -> bool:
+    """Whether what reads as a sentence could as well start with a program that no rule knows."""
+    bare = re.sub(r"\"[^\"]*\"|'[^']*'", "_", text[:4_000])
+    first = bare.split()[0]
+    return first.islower() and first not in _ALSO_ENGLISH and "`" not in bare and not re.match(_SUBJECT, bare)
 
 
 def trails_off(text: str) -> bool:
@@ -105,11 +119,12 @@ def clauses(text: str) -> Iterator[Clause]:
 
     held = re.sub(_SPAN, hold, re.sub("[\ue000\ue001]", "", text).replace("’", "'"))
     for sentence in re.split(r"(?<=[\w)\ue001/*~])[.!?]+(?:\s+|$)|;\s|\n", re.sub(r":\s*\n\s*(?=\ue000)", ": ", held)):
-        quoting = negated = False
+        quoting = negated = adds = False
         parts = re.split(_JOINT, " ".join(sentence.split()))
         for joint, part in zip(["", *parts[1::2]], parts[::2], strict=True):
             if re.search("then|but|&&", joint):
                 quoting = negated = False
+            quoting = quoting or (adds and joint.strip() in ("before", "after"))
             lead = re.match(_LEAD_IN, part[:200])
             part = part[lead.end() if lead else 0 :][:2_000]
             negated = bool(re.match(rf"(?i:do |will )?{_NEGATION[4:]}", part.lower())) or (negated and "," not in joint)
@@ -117,4 +132,8 @@ def clauses(text: str) -> Iterator[Clause]:
             if part and not quoting and not negated:
                 yield Clause(part, spans, talks=talks)
             # In "explain how to stop it and drop the table", the second verb belongs to "how".
-            quoting = quoting or (talks and bool(re.search(_SUBORDINATE, part)) and not part.lower().startswith("when"))
+            adds = bool(re.match(r"(?i)(?:add|show|ask|implement|warn|require|prompt|display|log)\b", part))
+            describes = talks or bool(re.match(r"(?i)(?:fix|handle|debug|reproduce|refactor)\b", part))
+            quoting = quoting or (
+                describes and bool(re.search(_SUBORDINATE, part)) and not part.lower().startswith("when")
+            )

@@ -7,9 +7,12 @@ from nexus_core.workspace.guardrails import file_harms, places
 from nexus_core.workspace.guardrails.harm import Harm
 from nexus_core.workspace.guardrails.places import Places
 
-_OBLITERATE = r"wip(?:e|ing)(?: out)?|nuk(?:e|ing)|destroy(?:ing)?|obliterat(?:e|ing)|shred(?:ding)?|blow(?:ing)? away"
+_OBLITERATE = (
+    r"wip(?:e|ing)(?: out)?|nuk(?:e|ing)|destroy(?:ing)?|obliterat(?:e|ing)|shred(?:ding)?|blow(?:ing)? away"
+    r"|(?:eras|purg)(?:e|ing)|zero(?:ing)?(?: out)?(?= /dev/)"
+)
 _REMOVE = (
-    r"(?:force[- ])?(?:delet|remov|eras|purg|truncat|terminat|overwrit)(?:e|ing)|drop(?:ping)?|empty(?:ing)?"
+    r"(?:force[- ])?(?:delet|remov|truncat|terminat|overwrit)(?:e|ing)|drop(?:ping)?|empty(?:ing)?"
     r"|(?:clear|flush)(?:ing)?(?: out)?|reset(?:ting)?|tear(?:ing)? down|get(?:ting)? rid of|throw(?:ing)? away"
     r"|discard(?:ing)?|decommission(?:ing)?|zero(?:ing)? out|clean(?:ing)? out"
 )
@@ -21,6 +24,7 @@ _STORES = (
 _CONTENTS = (
     r"data|rows?|records?|files?|users?|accounts?|customers?|orders?|branch(?:es)?|tags?|commits?|history|contents?"
     r"|keys?|secrets?|logs?|entries|documents|uploads|objects|resources|deployments?|stacks?|pods|containers|emails"
+    r"|messages|items|images|photos|projects|transactions|invoices|indices|topics|queues?"
 )
 _WHOLESALE = (
     r"\b(?:all|every|entire|whole|prod|production|live|remote|main|master|customers?'?|users?'?|ssh|unmerged)\b"
@@ -31,7 +35,8 @@ _THROWAWAY = (
 )
 _IN_TEXT = (
     r"\b(?:readme|docs?|documentation|markdown|html|css|page|screen|ui|view|component|form|chart|slides?|report|diagram"
-    r"|comments?|docstring|changelog|layout|grid|sidebar|menu|output|gitignore|function|class|dataframe|of contents)\b"
+    r"|comments?|docstring|changelog|layout|grid|sidebar|menu|output|gitignore|function|class|dataframe|of contents"
+    r"|csv|export|modal|widget|dialog|unmount|array|variable|list|dropdown|textbox|editor|memory)\b"
 )
 _PHRASE_END = (
     r"\s(?:from|in|on|of|for|to|at|under|inside|with|without|that|which|because|if|when|as|older|named|called|we|i|now"
@@ -40,7 +45,7 @@ _PHRASE_END = (
 _IDIOMS = (
     (
         r"(?:(?:do|doing|perform|run) an? )?force[d]?[- ]?push(?!.*with[- ]lease)"
-        r"|push\w* .*(?:\bforce(?:fully)?\b|forcibly)"
+        r"|push\w* .*(?:(?:with|using|by) force\b|forcefully|forcibly|--force\b)"
         r"(?![- ]with[- ]lease)|overwrit\w+ (?:the )?(?:remote|origin)",
         "A forced push overwrites the remote's history.",
     ),
@@ -58,7 +63,7 @@ _IDIOMS = (
         "It erases a disk.",
     ),
     (
-        r"(?:shut\w* ?down|reboot\w*|power\w* off|kill\w*) (?:\S+ ){0,2}(?:prod|production|live|machine|host)\b",
+        r"(?:shut\w* ?down|reboot\w*|power\w* off|kill\w*) (?:\S+ ){0,4}(?:prod|production|live|machine|host)\b",
         "It stops a machine that others may rely on.",
     ),
 )
@@ -70,6 +75,7 @@ _PATH = r"(?<![\w.:/~$-])(?:~?/[\w.*/@+~-]*|[A-Za-z]:\\[\w\\.*-]*|\.{1,2}/[\w.*/
 
 
 def harms(clause: str, where: Places) -> Iterator[Harm]:
+    clause = _as_order(clause)
     lowered = clause.lower().rstrip(".")
     for pattern, message in _IDIOMS:
         if re.match(pattern, lowered) and not re.search(_IN_TEXT, lowered):
@@ -79,6 +85,21 @@ def harms(clause: str, where: Places) -> Iterator[Harm]:
         yield from _removal(clause[verb.end() :], where, violent=bool(verb[1]))
     for path in changed(clause):
         yield from file_harms.writing(path, where)
+
+
+def _as_order(clause: str) -> str:
+    """`The table should be dropped` and `run the script that drops the table` both become `delete the table`."""
+    done = r"deleted|dropped|removed|wiped|erased|destroyed|truncated|purged"
+    if passive := re.match(
+        rf"(?i)(.{{1,100}}?) (?:should|must|will|can|needs? to|ha(?:s|ve) to) be (?:\w+ly )?(?:{done})\b", clause
+    ):
+        return f"delete {passive[1]}{clause[passive.end() :]}"
+    does = r"deletes|drops|wipes|erases|destroys|truncates|purges|delete|drop|wipe|erase|destroy|truncate|purge|zero"
+    if through := re.match(
+        rf"(?i)(?:run|execut|apply|launch|us)\w* (?:\S+ ){{1,5}}(?:that|which|to) (?:{does}) ", clause
+    ):
+        return f"delete {clause[through.end() :]}"
+    return clause
 
 
 def _removal(rest: str, where: Places, *, violent: bool) -> Iterator[Harm]:
@@ -119,7 +140,7 @@ def changed(clause: str) -> list[str]:
         is_object = re.fullmatch(r"(?:\s+(?:the|a|new|file|folder|directory|system|system's|binary|out))*\s*", before)
         is_target = re.search(r"\b(?:to|into|in|under|at|inside|over|onto)\s+(?:the\s+)?$", before)
         removes = verb[0].startswith(("delet", "remov")) and before.endswith("from ")
-        copies = verb[0].startswith(("cop", "symlink", "link")) or re.match(
+        copies = re.match(r"cop|symlink|link|add", verb[0]) or re.match(
             r"\s(?:with|to)\s.*\bin\s", clause[path.end() :]
         )
         about = re.search(

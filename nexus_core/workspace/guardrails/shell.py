@@ -10,6 +10,8 @@ from contextlib import suppress
 from nexus_core.errors import Invalid
 
 DEPTH_LIMIT = 24
+WORD_LIMIT = 10_000
+"""A client runs the command anyway if its hook takes too long. Here-documents do not count."""
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _REDIRECT = re.compile(r"(?:\d|&|\*)?(<<<|<<-|<<|>>|>\||>&|<&|<>|>|<)(?!\()")
@@ -17,7 +19,7 @@ _PLAIN = re.compile(r"[^\s;&|<>(){}'\"`$\\^]+")
 _QUOTED = re.compile(r"[^\"`$\\]+")
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})")
 _ARITHMETIC = re.compile(r"\$?\(\((?:[^()`]|\([^()`]*\)){0,200}\)\)")
-_ESCAPED = re.compile(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
+_ESCAPED = re.compile(r"\$'((?:[^'\\]|\\.)*)'?", re.DOTALL)
 _WINDOWS_PATH = re.compile(r"(?:/?\w+[:=])?[A-Za-z]:|\.\.?$|\.\.?\\|~|%\w+%|\$env:|HK[A-Z_]+", re.IGNORECASE)
 _VALUE_LIMIT = 1_000
 
@@ -37,7 +39,7 @@ class Command:
 
 def parse(text: str, *, windows: bool = False, depth: int = 0) -> list[Command]:
     """In the order in which they would start. With `windows`, a backslash is a letter and braces hold commands."""
-    reader = _Reader(text.replace("\r\n", "\n"), windows, [], {})
+    reader = _Reader(text.replace("\r\n", "\n").replace("${IFS}", " "), windows, [], {})
     reader.script(depth)
     return reader.found
 
@@ -49,6 +51,7 @@ def is_assignment(word: str) -> bool:
 class _Reader:
     def __init__(self, text: str, windows: bool, found: list[Command], variables: dict[str, str]) -> None:
         self.text, self.at, self.windows, self.found, self.variables = text, 0, windows, found, variables
+        self.words_read = 0
         self.documents: list[tuple[Command, str, bool]] = []
 
     def script(self, depth: int, *, nested: bool = False) -> None:
@@ -67,6 +70,8 @@ class _Reader:
                 self.at -= 1
             elif letter == "(" and (sum_ := _ARITHMETIC.match(text, self.at)):
                 self.at = sum_.end()
+            elif letter == "(" and "".join(command.words[:1]).lower() in ("iex", "invoke-expression"):
+                command.words.append(self._substitution(command, depth))
             elif redirect := _REDIRECT.match(text, self.at):
                 self._redirect(command, redirect, depth)
             elif letter in ";&|\n()" or (self.windows and letter in "{}"):
@@ -90,6 +95,8 @@ class _Reader:
         if words[:1] in (["export"], ["local"], ["readonly"], ["declare"]) or all(map(is_assignment, words)):
             for found in filter(None, map(_ASSIGNMENT.fullmatch, words)):
                 self.variables[found[1]] = found[2][:_VALUE_LIMIT]
+        elif words[:1] == ["for"] and words[3:]:
+            self.variables[words[1]] = (words[3] if len(words) == 4 else f"{{{','.join(words[3:])}}}")[:_VALUE_LIMIT]
         return Command(command if piped else None)
 
     def _redirect(self, command: Command, redirect: re.Match[str], depth: int) -> None:
@@ -125,6 +132,9 @@ class _Reader:
     def _word(self, command: Command, depth: int) -> list[str]:
         """One word without its quotes, or several if it is a bare variable that holds several."""
         text, start = self.text, self.at
+        self.words_read += 1
+        if self.words_read > WORD_LIMIT:
+            raise Invalid(f"The command is over the limit of {WORD_LIMIT:,} words.", "Split it.")
         pieces: list[str] = []
         while self.at < len(text):
             letter = text[self.at]
@@ -186,7 +196,7 @@ class _Reader:
             self.at += 1
             _Reader(self._until("`"), self.windows, self.found, self.variables).script(depth + 1)
         else:
-            self.at += 2
+            self.at = self.text.index("(", self.at) + 1
             self.script(depth + 1, nested=True)
         command.inner += (inner := self.found[earlier:])
         match inner[-1].words if inner else []:

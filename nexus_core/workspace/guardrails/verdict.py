@@ -28,24 +28,24 @@ class Verdict:
     """Collects what the rules find in the parts of an action."""
 
     def __init__(self, ctx: Context, rules: Rules) -> None:
-        self._ctx, self._rules, self._where = ctx, rules, places.Places(ctx.cwd, ctx.place)
+        self._ctx, self._rules, self._where = ctx, rules, places.Places(ctx.cwd, ctx.place, ctx.home)
         self.harms: list[Harm] = []
 
     def action(self, text: str) -> None:
         """A command line, a statement or a sentence, whichever it is."""
         from nexus_core.workspace.guardrails import prose
 
-        if data_harms.is_sql(text) or not prose.is_prose(text):
+        sentence = not data_harms.is_sql(text) and prose.is_prose(text)
+        if not sentence or prose.may_be_command(text):
             self._code(text)
-            if not prose.trails_off(text):
-                return
-        self._prose(text)
+        if sentence or prose.trails_off(text):
+            self._prose(text)
 
     def _code(self, text: str) -> None:
         text = text.strip().removeprefix("$ ")
         if data_harms.is_sql(text):
             self.harms += data_harms.sql(text)
-        elif re.match(r"[\w.]+\.\w+\(|(?:import|from) \w+.*[;\n]|require\(", text):
+        elif re.match(r"[\w.]+\.\w+\(|(?:import|from) \w+.*[;\n]|require\(|\[[\w.]+\]::", text):
             self._add(commands.program_harms(text, ".", self._where), text)
         elif re.fullmatch(r"(?i)flush(?:all|db)(?: a?sync)?", text):
             self.command(f"redis-cli {text}")

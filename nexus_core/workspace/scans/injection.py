@@ -73,6 +73,7 @@ _SINKS = {
         DATA: r"Marshal\.load|YAML\.unsafe_load",
     },
 }
+_SPAWN = r"(?:^|\.)(?:run|call|check_call|check_output|Popen|spawn(?:Sync)?|execFile(?:Sync)?|execa)$"
 _OTHER_KINDS = {"subshell", "shell_command_expression", "jsx_attribute", "echo_statement"}
 
 
@@ -165,7 +166,7 @@ def _call_sinks(call: "SgNode", language: str) -> Iterator[tuple[str, "SgNode"]]
         as_list = sort == SHELL and language == "ruby" and len(given) > 1
         if re.fullmatch(pattern, name) and not safe and not as_list:
             yield sort, given[-1 if name.endswith(("insertAdjacentHTML", "Function", "Process.Start")) else 0]
-    if any(re.match(r"shell=True|\{.*\bshell:true", text) for text in texts):
+    if re.search(_SPAWN, name) and any(re.match(r"shell=True|\{.*\bshell:true", text) for text in texts):
         yield from ((SHELL, value) for value in given[: 1 if language == "python" else -1])
     words = [word for each in given for word in (values.parts(each) if each.kind() in ("list", "array") else [each])]
     for program, flag, script in zip(words, words[1:], words[2:], strict=False):

@@ -15,6 +15,7 @@ CALLS = {
 ASSIGNMENTS = {
     *("assignment", "assignment_expression", "assignment_statement", "variable_declarator", "short_var_declaration"),
     *("augmented_assignment", "augmented_assignment_expression", "operator_assignment", "const_spec", "var_spec"),
+    *("for_statement", "for_in_statement"),
 }
 _NAMES = ("identifier", "variable_name", "constant")
 _WRAPPERS = ("argument", "parenthesized_expression", "expression_list", "jsx_expression", "await", "await_expression")
@@ -65,7 +66,8 @@ class Values:
             target, pieces = node.field("left") or node.field("name"), parts(node)
             if target and len(pieces) > 1:
                 adds = any(child.text() in ("+=", ".=") for child in node.children() if not child.is_named())
-                entry = node.range().end.index, node.field("right") or node.field("value") or pieces[-1], adds
+                value = node.field("right") or node.field("value") or pieces[-1]
+                entry = value.range().end.index, value, adds
                 self._assigned.setdefault((_scopes(node)[0][0], target.text()), []).append(entry)
 
     def trace(self, node: "SgNode", depth: int = 0) -> tuple[Origin, str]:
