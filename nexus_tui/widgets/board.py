@@ -95,6 +95,21 @@ class Board(Horizontal):
 
         await self.app.push_screen(task_forms.note(self._page, self._page.selected()))
 
+    @action("task.ghost", "i", "Ghost pass: what the task could break")
+    async def ghost(self) -> None:
+        from nexus_core.workspace.ghost_pass import ghost_pass
+        from nexus_tui.widgets import cells
+        from nexus_tui.widgets.dialogs import Reader
+        from nexus_tui.widgets.working import Working
+
+        ref = self._page.selected()["ref"]
+        title = f"Ghost pass on {ref}"
+
+        async def show(found: Result) -> None:
+            await self.app.push_screen(Reader(title, cells.line(ghost_pass.text(found))))
+
+        await self.app.push_screen(Working(title, partial(ghost_pass, goal=ref), show))
+
     @action("task.move-left", "H shift+left", "Move the card left", footer="move ←", writes=True)
     async def move_left(self) -> None:
         await self._move(self._beside(-1))

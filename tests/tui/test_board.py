@@ -2,7 +2,7 @@ from nexus_core.insight import fuel_readings
 from nexus_core.work import bulk
 from nexus_core.work.claims import claim_task
 from nexus_core.work.tasks import create_task, list_tasks, update_task
-from tests.support import call, hook, nexus
+from tests.support import call, hook, nexus, write
 from tests.tui.driver import cockpit, settle
 
 
@@ -155,3 +155,11 @@ async def test_corrections_typed_in_one_burst_land_in_order(ctx):
     async with cockpit((80, 24)) as user:
         await user.press("n", *"pean", "backspace", *"rs", "home", *"6 ", "enter")
     assert board(ctx) == [("6 pears", "backlog")]
+
+
+async def test_a_ghost_pass_on_the_selected_task(ctx, repo):
+    write(repo, {"prune.py": "def prune():\n    pass\n", "[b]winter.py": "import prune\n"})
+    add(ctx, "Rewrite prune.py")
+    async with cockpit((80, 24)) as user:
+        await user.press("i")
+        await user.sees("Ghost pass on task:1", "No test found for prune.py", "used by: [b]winter.py")
