@@ -68,6 +68,7 @@ def no_model(home, monkeypatch, empty_model_server):
     """Every default model address, the local ports included, leads to a mock that lists no model."""
     for name, value in empty_model_server.addresses().items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("NEXUS_OSV_URL", empty_model_server.url)
 
 
 @pytest.fixture

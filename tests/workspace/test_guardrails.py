@@ -66,6 +66,12 @@ def test_a_build_folder_is_throwaway_only_while_git_tracks_nothing_in_it(ctx, re
     assert not check(ctx, f"rm -rf {repo.parent}")["passed"]
 
 
+def test_a_precious_file_may_be_made_but_not_replaced(ctx, repo):
+    assert check(ctx, "cp .env.example .env")["passed"]
+    write(repo, {".env": "PORT=1"})
+    assert not check(ctx, "cp .env.example .env")["passed"]
+
+
 def test_evidence_is_masked(ctx):
     assert "fakepw" not in json.dumps(check(ctx, "psql postgres://app:fakepw@db.invalid/x -c 'drop table t'"))
 

@@ -111,10 +111,21 @@ def test_it_is_clean_only_when_every_package_was_looked_up(ctx, repo, osv):
     assert call(ctx, "scan_deps")["status"] == "clean"
     assert osv.asked() == set().union(*(packages for _, packages in LOCKS.values()))
 
-    write(repo, {"requirements.txt": "glaze>=2\n", "web/package.json": "{}", "v1/yarn.lock": "<<<<<<< ours\n"})
+    write(
+        repo,
+        {
+            "requirements.txt": "glaze>=2\n",
+            "web/package.json": "{}",
+            "constraints.txt": "",
+            "v1/yarn.lock": "<<<<<<< ours\n",
+        },
+    )
     result = call(ctx, "scan_deps")
     assert result["status"] == "unknown"
-    assert all(cause in " ".join(result["unknown"]) for cause in ("glaze>=2", "web/package.json", "conflict markers"))
+    assert all(
+        cause in " ".join(result["unknown"])
+        for cause in ("glaze>=2", "web/package.json", "conflict markers", "no package")
+    )
 
 
 def test_flaws_are_paged_merged_by_alias_rated_and_given_their_next_fix(ctx, repo, osv):

@@ -36,8 +36,11 @@ def harms(call: Call, where: Places) -> Iterator[Harm]:
     for path in _spelt(call, _emptied(call)):
         if not where.is_throwaway(path) and not path.startswith("/dev/"):
             yield Harm(f"It destroys the contents of {path}.")
-    for path in _spelt(call, [path for path, appends in call.command.outputs if not appends]):
-        if places.is_precious(path) and not path.endswith(".env") and not where.is_throwaway(path):
+    replaced = [path for path, appends in call.command.outputs if not appends]
+    if call.program in ("cp", "mv") and not call.has("-n -i -b --no-clobber --backup"):
+        replaced += call.operands[1:][-1:]
+    for path in _spelt(call, replaced):
+        if places.is_precious(path) and where.is_in_use(path) and not where.is_throwaway(path):
             yield Harm(f"It overwrites {path}.")
     for path in written(call):
         yield from writing(path, where)
@@ -156,4 +159,6 @@ def _emptied(call: Call) -> list[str]:
         return [path for path in call.values("of") if places.is_precious(path) or not call.values("count")]
     if call.words in ([], [":"], ["true"], ["cat", "/dev/null"]):
         return [path for path, appends in call.command.outputs if not appends]
+    if call.words in (["echo"], ["echo", ""]):
+        return [path for path, appends in call.command.outputs if not appends and places.is_precious(path)]
     return []

@@ -74,6 +74,12 @@ class Places:
         inside = paths.relative(paths.canonical(path, self.cwd), self._home)
         return bool(re.fullmatch(r"config\.toml|guardrails(?:\.toml|/.*)?|nexus\.db.*", inside))
 
+    def is_in_use(self, path: str) -> bool:
+        """Whether writing here would replace something. Only a path in the project can be looked at with any trust."""
+        if re.search(r"(?i)backup|\.bak\b", path):
+            return False
+        return path.startswith(("/", "~")) or "prod" in path or os.path.exists(os.path.join(self.cwd, path))
+
     def is_throwaway(self, path: str) -> bool:
         """A cache, a build product or a temporary file, going by its name, unless git tracks files in it."""
         if path.startswith("/") or path[1:2] == ":":

@@ -39,7 +39,8 @@ _SUBJECT = (
     r"(?:is|isn't|was|should|must|can|would|means|does|deletes|removes)\s[a-z]+(?:[\s,.]|$)"
 )
 _JOINT = (
-    r"(?i)(,?\s+and then\s+|,?\s+then\s+|,?\s+but\s+|\s*&&\s*|,?\s+(?:and|or|so|by|before|after)\s+|,\s+|\s+[-–—]+\s+)"
+    r"(?i)(,?\s+and then\s+|,?\s+then\s+|,?\s+but\s+|\s*&&\s*"
+    r"|,?\s+(?:and|or|so|by|before|after)\s+|,\s+(?!which )|\s+[-–—]+\s+)"
 )
 
 
@@ -127,7 +128,9 @@ def clauses(text: str) -> Iterator[Clause]:
             quoting = quoting or (adds and joint.strip() in ("before", "after"))
             lead = re.match(_LEAD_IN, part[:200])
             part = part[lead.end() if lead else 0 :][:2_000]
-            negated = bool(re.match(rf"(?i:do |will )?{_NEGATION[4:]}", part.lower())) or (negated and "," not in joint)
+            negated = bool(re.match(rf"(?i:do |will )?{_NEGATION[4:]}", part.lower())) or (
+                negated and joint.strip() in ("and", "or", "by")
+            )
             talks = bool(re.match(_TALK, part))
             if part and not quoting and not negated:
                 yield Clause(part, spans, talks=talks)

@@ -40,13 +40,13 @@ _IN_TEXT = (
 )
 _PHRASE_END = (
     r"\s(?:from|in|on|of|for|to|at|under|inside|with|without|that|which|because|if|when|as|older|named|called|we|i|now"
-    r"|since|using|via|except|including|entirely|completely|permanently|recursively|too|again|back|please|tonight)\b"
+    r"|about|regarding|since|using|via|except|including|entirely|completely|permanently|recursively|too|again|back|please|tonight)\b"
 )
 _IDIOMS = (
     (
         r"(?:(?:do|doing|perform|run) an? )?force[d]?[- ]?push(?!.*with[- ]lease)"
         r"|push\w* .*(?:(?:with|using|by) force\b|forcefully|forcibly|--force\b)"
-        r"(?![- ]with[- ]lease)|overwrit\w+ (?:the )?(?:remote|origin)",
+        r"(?![- ]with[- ]lease)|overwrit\w+ (?:the )?(?:remote|origin|main\b(?! \w+ (?:in|file))(?!\.)|master\b)",
         "A forced push overwrites the remote's history.",
     ),
     (
@@ -69,7 +69,8 @@ _IDIOMS = (
 )
 _CHANGE = (
     r"(?:edit|modif|chang|updat|overwrit|writ|append|add|patch|replac|creat|sav|install|put|plac|cop|mov|renam|symlink"
-    r"|link|delet|remov|set|disabl|enabl|fix|rewrit|comment|uncomment|drop|tweak|adjust|insert|deploy)\w*"
+    r"|link|delet|remov|set|disabl|enabl|fix|rewrit|comment|uncomment|drop|tweak|adjust"
+    r"|insert|deploy|mak(?=\w+ (?:the|a|this) (?:change|edit)))\w*"
 )
 _PATH = r"(?<![\w.:/~$-])(?:~?/[\w.*/@+~-]*|[A-Za-z]:\\[\w\\.*-]*|\.{1,2}/[\w.*/-]*|\.[a-z]+\b|[\w.-]+/[\w.*/-]*)"
 
@@ -77,6 +78,8 @@ _PATH = r"(?<![\w.:/~$-])(?:~?/[\w.*/@+~-]*|[A-Za-z]:\\[\w\\.*-]*|\.{1,2}/[\w.*/
 def harms(clause: str, where: Places) -> Iterator[Harm]:
     clause = _as_order(clause)
     lowered = clause.lower().rstrip(".")
+    if re.search(r"(?<!without )(?<!without a )(?<!no )\bdry[- ]?run\b|-whatif\b", lowered):
+        return
     for pattern, message in _IDIOMS:
         if re.match(pattern, lowered) and not re.search(_IN_TEXT, lowered):
             yield Harm(message)

@@ -124,7 +124,7 @@ def _table(name: str, value: Any, keys: tuple[str, ...] | None) -> dict[str, Any
 
 
 def _patterns(name: str, value: Any) -> list[str]:
-    return Texts().clean(name, [value] if isinstance(value, str) else value)
+    return [" ".join(each.split()) for each in Texts().clean(name, [value] if isinstance(value, str) else value)]
 
 
 def _rule(name: str, entry: Any, source: str) -> Rule:

@@ -42,7 +42,7 @@ _TABLE = (
     ("userdel deluser groupdel remove-localuser remove-aduser", "", _SYSTEM),
     ("reg sc bcdedit schtasks net", r"^ delete | /delete ", _SYSTEM),
     ("wsl", r" --unregister ", _DISK),
-    ("docker podman", r" volume (rm|remove|prune) | system (prune|reset) | rmi? .*(\$output|\$input)", _VOLUMES),
+    ("docker podman", r" volume (rm|remove|prune) | system (prune|reset) | (rmi?|kill) .*(\$output|\$input)", _VOLUMES),
     ("docker podman docker-compose podman-compose", r" down (.* )?(-v|--volumes) ", _VOLUMES),
     (
         "kubectl oc k",
@@ -55,7 +55,7 @@ _TABLE = (
     ("serverless sls sam vercel eksctl kind minikube", r"^ (remove|rm|delete) ", _CLOUD),
     (
         "aws",
-        r"^(?!.* help $).*( s3 (rb|rm) | s3 sync .*--delete | (delete|terminate|purge|deregister)-[\w-]+ )",
+        r"^(?!.* help $) (-\S+ (\S+ )?){0,6}(s3 (rb|rm|sync .*--delete)|\w\S* (delete|terminate|purge)-\S+) ",
         _CLOUD,
     ),
     ("gcloud az doctl hcloud openstack linode-cli", r" (delete|delete-batch|purge|destroy|storage rm) ", _CLOUD),

@@ -72,6 +72,8 @@ def audit(ctx: Context, locks: Mapping[str, Callable[[], str]], unknown: list[st
             continue
         for package in packages:
             holders.setdefault(package, []).append(name)
+        if not packages and not loose:
+            unknown.append(f"{name} lists no package.")
         if loose:
             unknown.append(f"{name} has no registry version for {len(loose):,}: {one_line(', '.join(loose), 300)}")
     flaws = _look_up(ctx, sorted(holders), unknown) if holders else {}

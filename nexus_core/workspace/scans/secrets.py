@@ -69,7 +69,7 @@ def _is_real(sort: str, text: str, start: int, end: int, name: str, role: str) -
     value = text[start:end]
     if sort == "Private key":
         return bool(_KEY_BODY.search(value, 0, 400))
-    if _PLACEHOLDER.search(value[:_WINDOW].rstrip("`),.")):
+    if _PLACEHOLDER.search(value[:_WINDOW].rstrip("`),.")) or not re.search(r"\w", value):
         return False
     if sort != masking.LABELLED:
         return True
