@@ -1,7 +1,7 @@
 """The durable engine, on its default SQLite file.
 
-- **Scaling:** 40 jobs that each run `sleep 1`, queued before the clock starts and released together, on one
-  `nexus worker --slots 1` and then on four. The time runs from the first job's start to the last one's end.
+- **Scaling:** 40 jobs that each run `sleep 1`, on one `nexus worker --slots 1` and then on four. The time runs from
+  queueing the first to the end of the last.
 - **Cost per step:** a workflow of 100 steps that call `nexus_version`, beside the same graph on bare DBOS: a workflow
   that queues one child with one step for each node and collects it with `wait_first` and `get_result`. Both use JSON,
   SQLite in WAL mode, 8 slots and the same polling, and wake their queue. Ours also restores rights, validates,
@@ -18,7 +18,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -27,7 +26,7 @@ import psutil
 
 from benchmarks.harness import Bench, Command, Figure, note, ratio
 from nexus_core.automation import actions, background, workflows
-from nexus_core.automation.engine import jobs
+from nexus_core.automation.engine import crew, jobs
 from nexus_core.runtime.context import Context
 
 JOBS, STEPS, ROUNDS = 40, 100, 5
@@ -60,18 +59,19 @@ def _batch(bench: Bench, workers: int) -> float:
         for _ in range(workers):
             stack.enter_context(_started(bench, [bench.nexus, "worker", "--slots", "1"], home))
         jobs.page(ctx)
-        due = time.monotonic() + 4
-        queued = [
-            jobs.start(ctx, actions.run_command, {"command": "sleep 1"}, title="", delay=due - time.monotonic())
-            for _ in range(JOBS)
-        ]
-        ended = [jobs.wait(ctx, job["id"]) for job in queued]
+        began = time.perf_counter()
+        queued = [jobs.start(ctx, actions.run_command, {"command": "sleep 1"}, title="") for _ in range(JOBS)]
+        seconds = _until_idle(ctx) - began
+        ended = [jobs.get(ctx, job["id"]) for job in queued]
     assert {job["status"] for job in ended} == {"done"} and len({job["worker"] for job in ended}) == workers
-    return _seconds(min(job["started_at"] for job in ended), max(job["ended_at"] for job in ended))
+    return seconds
 
 
-def _seconds(start: str, end: str) -> float:
-    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
+def _until_idle(ctx: Context) -> float:
+    with jobs.opened(ctx) as db:
+        while crew.unfinished(db):
+            time.sleep(0.05)
+    return time.perf_counter()
 
 
 def _steps(bench: Bench) -> Iterator[Figure]:
@@ -85,9 +85,11 @@ def _steps(bench: Bench) -> Iterator[Figure]:
         def ours(shape: str) -> float:
             needs = [[n - 1] if n and shape == "line" else [] for n in range(STEPS)]
             steps = [{"id": n, "tool": "nexus_version", "needs": needs[n]} for n in range(STEPS)]
-            job = jobs.wait(ctx, workflows.execute(ctx, steps=steps)["id"])
-            assert job["status"] == "done", job["error"]
-            return _seconds(job["started_at"], job["ended_at"])
+            began = time.perf_counter()
+            id = workflows.execute(ctx, steps=steps)["id"]
+            seconds = _until_idle(ctx) - began
+            assert jobs.get(ctx, id)["status"] == "done"
+            return seconds
 
         def bare(shape: str) -> float:
             assert peer.stdin and peer.stdout

@@ -19,12 +19,17 @@ from filelock import FileLock, Timeout
 
 from nexus_core.automation.engine.site import CALLERS, Site, queues
 from nexus_core.errors import Unavailable
+from nexus_core.runtime import inherited
 
 if TYPE_CHECKING:
     from nexus_core.automation.engine.database import Database
 
 _START_WAIT = 60
-_MATTERS = re.compile(r"NEXUS_(?!HOME|DATA_DIR|TOOLSETS|WORKER_INDEX|TEST_)\w+|\w+_(API_KEY|BASE_URL)|GITHUB_TOKEN")
+_OF_ONE_CALLER = ("WORKSPACE_DIR", inherited.VARIABLE)
+"""These travel with each job, and must not apply to other callers' jobs."""
+_MATTERS = re.compile(
+    r"NEXUS_(?!HOME|DATA_DIR|TOOLSETS|CALLER_RIGHTS|WORKER_INDEX|TEST_)\w+|\w+_(API_KEY|BASE_URL)|GITHUB_TOKEN"
+)
 
 
 def local(site: Site) -> list[str]:
@@ -105,7 +110,7 @@ def ensure(site: Site) -> None:
                 stdout=log,
                 stderr=log,
                 cwd=site.folder,
-                env={name: value for name, value in os.environ.items() if name != "WORKSPACE_DIR"}
+                env={name: value for name, value in os.environ.items() if name not in _OF_ONE_CALLER}
                 | {"NEXUS_HOME": site.home},
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

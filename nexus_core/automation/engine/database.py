@@ -33,6 +33,8 @@ class Database:
         # Machines' clocks differ, so heartbeats are dated by the database's.
         seconds = "extract(epoch FROM clock_timestamp())" if site.shared else "(julianday('now') - 2440587.5) * 86400"
         self.now = f"CAST({seconds} * 1000 AS BIGINT)"
+        # With an older SQLite, DBOS's times are in whole seconds.
+        self.newest_first = "created_at DESC, workflow_uuid" if site.shared else "created_at DESC, rowid DESC"
         self.url, self.engine = _postgres(site) if site.shared else _sqlite(site)
         self.client = DBOSClient(
             system_database_engine=self.engine,

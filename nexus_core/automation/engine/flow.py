@@ -84,15 +84,15 @@ class Flow:
         began, db = time.monotonic(), self._runner.db
         sql = """SELECT workflow_uuid AS id FROM {schema}workflow_status
             WHERE workflow_uuid IN :ids AND status NOT IN :unfinished ORDER BY completed_at LIMIT 1"""
-        while seconds is None or time.monotonic() - began < seconds:
+        while not (rows := self._runner.patiently(lambda: db.rows(sql, ids=[*ids, self.id], unfinished=UNFINISHED))):
+            if seconds is not None and time.monotonic() - began >= seconds:
+                return None
             time.sleep(min(0.5, 0.02 + (time.monotonic() - began) / 20))
-            for row in self._runner.patiently(lambda: db.rows(sql, ids=[*ids, self.id], unfinished=UNFINISHED)):
-                # If it is this flow that has ended, DBOS refuses to record the step, and so unwinds it.
-                (found,) = DBOS.list_workflows(workflow_ids=[row["id"]], load_input=False)
-                if len(ids) > 1:
-                    self._runner.wake(found.queue_name or "")
-                return views.job(found, full=False) | views.outcome(found)
-        return None
+        # If it is this flow that has ended, DBOS refuses to record the step, and so unwinds it.
+        (found,) = DBOS.list_workflows(workflow_ids=[rows[0]["id"]], load_input=False)
+        if len(ids) > 1:
+            self._runner.wake(found.queue_name or "")
+        return views.job(found, full=False) | views.outcome(found)
 
 
 @routines.flow("answer")

@@ -142,7 +142,7 @@ def page(
             wanted["project"] = project
         source = f"FROM {_TABLE} WHERE {' AND '.join(where)}"
         total = db.rows(f"SELECT count(*) AS total {source}", **wanted)[0]["total"]
-        window = f"ORDER BY created_at DESC, workflow_uuid LIMIT {limit:d} OFFSET {offset:d}"
+        window = f"ORDER BY {db.newest_first} LIMIT {limit:d} OFFSET {offset:d}"
         ids = [row["id"] for row in db.rows(f"SELECT workflow_uuid AS id {source} {window}", **wanted)]
         found = db.client.list_workflows(workflow_ids=ids, load_input=False, load_output=False) if ids else []
         waiting = crew.waiting(crew.unfinished(db))
@@ -235,7 +235,8 @@ def last_of_schedules(ctx: Context) -> dict[str, Job]:
     """The newest job of each of this home's schedules, by the schedule's name."""
     with opened(ctx) as db:
         name = db.attribute("schedule")
-        ranked = f"""SELECT workflow_uuid AS id, row_number() OVER (PARTITION BY {name} ORDER BY created_at DESC) AS n
+        ranked = f"""SELECT workflow_uuid AS id,
+            row_number() OVER (PARTITION BY {name} ORDER BY {db.newest_first}) AS n
             FROM {_TABLE} WHERE {name} IS NOT NULL AND {db.attribute("site")} = :site"""
         ids = [row["id"] for row in db.rows(f"SELECT id FROM ({ranked}) ranked WHERE n = 1", site=Site(ctx).id)]
         found = db.client.list_workflows(workflow_ids=ids, load_input=False, load_output=False) if ids else []

@@ -47,6 +47,7 @@ class Worker:
         self._idle = ctx.settings.number("worker_idle_seconds", 30, 0, 86_400)
         self._lock = FileLock(self.site.locks / f"{self.id}.lock", thread_local=False)
         self._signalled = False
+        self._beat_at = self._in_touch_since = 0.0
 
     def serve(self, on_ready: Callable[[], None] = lambda: None) -> NoReturn:
         """Work until stopped. It ends the process, since the threads of waiting flows cannot be ended."""
@@ -127,6 +128,10 @@ class Worker:
             site=self.site.id,
             details=json.dumps(self._details),
         )
+        now = time.time()
+        if not 0 <= now - self._beat_at < self._lease:
+            self._in_touch_since = now
+        self._beat_at = now
 
     def _recover(self) -> None:
         from dbos import DBOS
@@ -134,7 +139,11 @@ class Worker:
         # In this order, since a worker registers before it takes a job.
         busy = self.db.rows("SELECT DISTINCT executor_id AS id FROM {schema}workflow_status WHERE status = 'PENDING'")
         known = {row["id"] for row in (*busy, *crew.registered(self.db)) if row["id"]}
-        if dead := sorted(known - {worker["id"] for worker in crew.alive(self.db, self.site)} - {self.id}):
+        spared = {self.id, *(worker["id"] for worker in crew.alive(self.db, self.site))}
+        if self._beat_at - self._in_touch_since < self._lease / 3 or time.time() - self._beat_at > self._lease:
+            # After an outage of the database every heartbeat is old, so the others get time to be heard from.
+            spared |= {worker["id"] for worker in crew.registered(self.db) if worker["site"] != self.site.id}
+        if dead := sorted(known - spared):
             DBOS.recover_workflows(dead)
             self.db.rows("DELETE FROM {schema}nexus_workers WHERE id IN :dead", dead=dead)
 
