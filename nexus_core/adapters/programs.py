@@ -96,10 +96,14 @@ def run(
     stdin: str = "",
     check: Callable[[], None] = lambda: None,
     on_output: Callable[[str], None] = lambda _: None,
+    on_errors: Callable[[str], None] | None = None,
     on_start: Callable[["subprocess.Popen[bytes]"], None] = lambda _: None,
     limit: int = OUTPUT_LIMIT,
 ) -> Outcome:
-    """Run it to its end. `check` and `on_output` are called on this thread, and raising from either ends it."""
+    """Run it to its end. `check` and `on_output` are called on this thread, and raising from either ends it.
+
+    `on_output` gets both streams, unless `on_errors` takes the second.
+    """
     began, pipe = time.monotonic(), subprocess.PIPE
     kept = _Ends(limit), _Ends(limit)
     pieces: queue.Queue[tuple[int, str | None]] = queue.Queue(64)
@@ -130,7 +134,7 @@ def run(
                     open_streams -= 1
                 else:
                     kept[index].add(text)
-                    on_output(text)
+                    (on_errors if index and on_errors else on_output)(text)
             code = child.poll()
         finally:
             abandoned.set()

@@ -52,6 +52,12 @@ def spare(ctx: Context, last: str) -> str | None:
     )
 
 
+def outlook(ctx: Context, clients: list[str]) -> dict[str, str | None]:
+    """These clients, fullest first, each with the time at which it is back if it is known to be empty."""
+    tanks = sorted((_Tank(ctx, client, was_last=False) for client in clients), key=_Tank.rank, reverse=True)
+    return {tank.client: max(map(fuel_readings.ends_at, tank.used_up), default=None) for tank in tanks}
+
+
 def _ranked(ctx: Context, last: str) -> list[_Tank]:
     tanks = [_Tank(ctx, client, was_last=client == last) for client in launch.CLIENTS if shutil.which(client)]
     return sorted(tanks, key=_Tank.rank, reverse=True)

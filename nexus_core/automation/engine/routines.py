@@ -21,6 +21,7 @@ MODULES = (
     "nexus_core.automation.dag",
     "nexus_core.automation.assistant",
     "nexus_core.automation.autopilot",
+    "nexus_core.automation.runs.board",
 )  # fmt: skip
 """Every module that declares a routine."""
 

@@ -1,0 +1,109 @@
+"""One stint of an attempt, as a job: open the worktree, let the agent work, commit, and check."""
+
+import json
+import platform
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from nexus_core.adapters import files, programs
+from nexus_core.automation.engine import routines
+from nexus_core.automation.engine.site import Site
+from nexus_core.automation.runs import exchange, performers, prompt, worktrees
+from nexus_core.automation.runs.performers import Order
+from nexus_core.automation.runs.worktrees import Git
+from nexus_core.errors import Conflict
+from nexus_core.masking import mask_value
+from nexus_core.runtime import progress
+from nexus_core.runtime.context import Context
+from nexus_core.runtime.operation import Result
+from nexus_core.store.kinds.runs import ATTEMPT
+from nexus_core.text import ends
+
+
+@routines.job("attempt")
+def work(ctx: Context, *, order: Order) -> Result:
+    """If its worker dies, the next goes on in the same worktree, and does not pay again for an agent that had ended."""
+    repository, branch, at_home = Git(ctx, ctx.place.worktree), order["branch"], order["site"] == Site(ctx).id
+    order = order | ({} if at_home else {"path": ""})
+    with worktrees.held(ctx, worktrees.folder_for(ctx, branch).name, 120):
+        performers.end_strays(branch)
+        if not at_home:
+            for commit in filter(None, (order["start"], order["update"])):
+                exchange.receive(repository, branch, commit)
+        git = worktrees.open_at(repository, branch, order["start"])
+        inside = ctx.derive(cwd=git.folder)
+        _show(ctx, order, at_home, status="running", worktree=git.folder)
+        result = _work_once(inside, git, order)
+        result |= git.changes(order["base"], result["head"])
+        if order["check"] and not result["limited"]:
+            _show(ctx, order, at_home, status="checking")
+            result |= _check(inside, git, order, result["head"])
+        if at_home:
+            return result
+        exchange.send(git, branch, result["head"])
+        with suppress(Conflict):
+            worktrees.remove(repository, Path(git.folder), branch, save=False)
+            repository("update-ref", "-d", f"refs/heads/{branch}", result["head"])
+        return result | {"host": platform.node(), "findings": prompt.findings(ctx, order["tag"])}
+
+
+def _show(ctx: Context, order: Order, at_home: bool, **fields: str) -> None:
+    if at_home:
+        with ctx.db.transaction():
+            if (attempt := ctx.records.get(ATTEMPT, order["attempt"]))["status"] != "cancelled":
+                ctx.records.update(attempt, **fields)
+
+
+def _work_once(ctx: Context, git: Git, order: Order) -> Result:
+    note = worktrees.private_folder(git) / "nexus-stint"
+    before = json.loads(note.read_bytes()) if note.exists() else {}
+    is_repeat = before.get("stint") == order["stint"]
+    if is_repeat and "result" in before:
+        _undo_check(git, before["result"]["head"])
+        return before["result"]
+    files.replace(note, json.dumps({"stint": order["stint"]}).encode())
+    text = order["prompt"]
+    if is_repeat:
+        progress.emit("[The worker stopped. Going on from what is in the worktree.]\n")
+        text += "\nAn earlier start on this was interrupted. See `git status` for what it left."
+    if order["update"] and not git.contains(git.commit_of("HEAD"), order["update"]):
+        if not is_repeat:
+            worktrees.commit_all(git, order["branch"], "Save what was left in the worktree")
+        git.succeeds(
+            "-c", "user.name=Nexus", "-c", "user.email=nexus@localhost", "merge", "--no-commit", order["update"]
+        )
+        if conflicts := git.names("diff", "--name-only", "-z", "--diff-filter=U"):
+            text += f"\nThe user's newer code is merged in. Resolve the conflict markers in: {', '.join(conflicts)}"
+    began = time.monotonic()
+    result = performers.perform(ctx, order | {"prompt": text}, ctx.check)
+    result["seconds"] = round(time.monotonic() - began, 1)
+    result["head"] = worktrees.commit_all(git, order["branch"], order["message"])
+    result = {name: mask_value(name, value) if isinstance(value, str) else value for name, value in result.items()}
+    files.replace(note, json.dumps({"stint": order["stint"], "result": result}).encode())
+    return result
+
+
+def _check(ctx: Context, git: Git, order: Order, head: str) -> Result:
+    progress.emit(f"\n$ {order['check']}\n")
+    try:
+        done = programs.run(
+            performers.words(ctx, order["check"]),
+            timeout=order["minutes"] * 60,
+            cwd=git.folder,
+            env=performers.environment(ctx, order),
+            check=ctx.check,
+            on_output=progress.emit,
+            limit=20_000,
+        )
+    finally:
+        performers.end_strays(order["branch"])
+    _undo_check(git, head)
+    output = ends(f"{done.stdout.strip()}\n{done.stderr.strip()}".strip(), 4_000)
+    return {"check_passed": done.exit_code == 0, "check_exit_code": done.exit_code, "check_output": output}
+
+
+def _undo_check(git: Git, head: str) -> None:
+    """What a check writes is no part of the attempt, and must not enter its next commit."""
+    worktrees.set_aside(git, ignored=False)
+    git("reset", "--hard", "--quiet", head)
