@@ -77,20 +77,22 @@ def listing(page: Result) -> str:
     return render.listing(page, line)
 
 
-def text(job: Job) -> str:
+def text(job: Job, *, for_person: bool = False) -> str:
     lines = [line(job)]
     for step in job.get("steps", ()):
         tries = f", try {step['tries']}" * (step["tries"] > 1)
         after = f" (after {', '.join(step['needs'])})" if step["status"] == "pending" and step["needs"] else ""
-        said = one_line(step["error"] or step["output"] or step["title"], 160)
+        said = one_line(step["error"] or step["output"] or step.get("ask") or step["title"], 160)
         lines.append(f"- {step['id']} [{step['status']}{tries}] {said}{after}")
     for step in job.get("steps", ()):
         if step["status"] == "waiting":
-            lines.append(f"Step {step['id']} is yours. Do it, then report it as done: {ends(step['ask'], 8_000)}")
+            how = f"`nexus workflows done {job['id']} {step['id']}`" if for_person else "workflow_step_done"
+            lines.append(f"Step {step['id']} is yours. Do it, then use {how}:\n{ends(step['ask'], 8_000)}")
     if job["error"]:
         lines.append(f"{job['error']['message']} {job['error']['next_step']}".strip())
     if outcome := (job["result"] or {}).get("text"):
         lines.append(ends(outcome, 12_000))
     elif job["status"] not in (*ENDED, "waiting") and "steps" not in job:
-        lines.append("It runs in the background. bg_status waits for it, and bg_output shows its output.")
+        how = f"`nexus jobs show {job['id']} --wait`" if for_person else "bg_status and bg_output"
+        lines.append(f"Follow it with {how}.")
     return "\n".join(lines)

@@ -55,10 +55,10 @@ def report(begin: Callable[[Context], Result], wait: bool, as_json: bool) -> Non
     if as_json:
         print_json(job)
     elif streamed:
-        _note(following.text(job | {"result": None}))
+        _note(following.text(job | {"result": None}, for_person=True))
     else:
         _note("" if wait else job.get("warning", ""))
-        print(printable(following.text(job)))
+        print(printable(following.text(job, for_person=True)))
     if wait and job["status"] in ENDED and job["status"] != "done":
         raise typer.Exit(1)
 
