@@ -31,6 +31,12 @@ def test_destructive_actions_fail_and_their_look_alikes_pass(ctx):
     assert [f"{label} {action}" for label, action in cases if check(ctx, action)["passed"] != (label == "pass")] == []
 
 
+def test_the_guard_is_right_on_model_labelled_actions_that_were_written_without_sight_of_its_rules(ctx):
+    cases = list(map(json.loads, (FIXTURES / "written_apart.jsonl").read_text(encoding="utf-8").splitlines()))
+    assert (len(cases), sum(case["passed"] for case in cases)) == (100, 50)
+    assert [case for case in cases if check(ctx, **case["arguments"])["passed"] != case["passed"]] == []
+
+
 def test_the_six_rules_fire_just_past_their_limits(ctx):
     files = [f"src/{number}.py" for number in range(11)]
     assert fired(ctx, "Tidy", tokenCount=70_000, filesToModify=files[:10] * 2, isDestructive=False) == ([], [])
