@@ -41,6 +41,10 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def who(author: str) -> str:
     """A short name for `client:session`. The end of a session id is its most distinctive part."""
+    actor, at, member = author.rpartition("@")
+    if at and not actor.startswith(("agent:", "nexus:")):
+        # A hub adds the name of the caller's token.
+        return one_line(member if actor == "user" else f"{who(actor)}@{member}", 60)
     client, _, session = author.partition(":")
     if client in ("agent", "nexus"):
         # These have names, and no ids. What follows ` #` only tells one folder's usage from another's.

@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 _FOREIGN = (
     *("NEXUS_", "CLAUDE", "ANTHROPIC_", "CODEX_", "GEMINI_", "OPENAI_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR"),
     *("DASHSCOPE_", "OLLAMA_", "TAVILY_", "BRAVE_", "GITHUB_", "GH_", "DOCKER_", "DBOS", "WORKSPACE_DIR"),
+    *("MCP_", "ADMIN_"),
 )
 
 
@@ -43,7 +44,8 @@ def home(tmp_path, monkeypatch):
     # Neither this machine's Docker nor its keyring is ever asked.
     monkeypatch.setenv("NEXUS_SANDBOX_DOCKER", str(tmp_path / "no-docker"))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
-    monkeypatch.delenv("KEY_ENCRYPTION_SECRET", raising=False)
+    for name in ("KEY_ENCRYPTION_SECRET", "HOST", "PORT", "ENABLE_QUERY_AUTH"):
+        monkeypatch.delenv(name, raising=False)
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")

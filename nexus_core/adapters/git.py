@@ -15,6 +15,10 @@ TIMEOUT = 2.0
 class Place:
     """Where a folder is: its worktree, and the repository that all of its worktrees share."""
 
+    is_here = True
+    project = known_as = ""
+    """Only a folder that is not here, but with a hub's visitor, has these."""
+
     def __init__(self, folder: str, *, deadline: float | None = None) -> None:
         self._deadline = deadline
         self.folder = self.worktree = self.root = folder

@@ -9,7 +9,7 @@ _GENERATIONS = 4
 
 def describe(pid: str) -> str:
     """A process id with its machine, since a home can be shared with containers and other hosts."""
-    return f"{pid}@{_host()}" if pid.isdecimal() and 0 < int(pid) < 2**31 else ""
+    return f"{pid}@{host()}" if pid.isdecimal() and 0 < int(pid) < 2**31 else ""
 
 
 def of_client(client: str) -> str:
@@ -40,8 +40,8 @@ def _ancestors() -> Iterator[tuple[int, list[str]]]:
 
 def is_alive(process: str) -> bool | None:
     """None when this machine cannot tell."""
-    pid, _, host = process.partition("@")
-    if host != _host():
+    pid, _, machine = process.partition("@")
+    if machine != host():
         return None
     if os.name == "nt":
         import psutil
@@ -55,5 +55,5 @@ def is_alive(process: str) -> bool | None:
     return True
 
 
-def _host() -> str:
+def host() -> str:
     return os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "windows")

@@ -90,18 +90,8 @@ class _Sections:
         return Section(f"Handover ({handovers.origin(self._card)})", "handover", [content], share=2_300, cut=cut)
 
     def _fuel(self) -> Section:
-        """The caller's own client comes first. One whose fuel is unknown takes no room."""
-        ctx, caller = self._ctx, self._records.actor.partition(":")[0]
-        # Claude Code should not wait for Codex's logs. It is told the last stored reading, with its age.
-        logs = [] if caller == "claude" else limits.codex_logs(days=7, files=1)
-        reported = [reading for path in logs for reading in limits.from_codex_log(path)[0][-2:]]
-        entries = []
-        for client in sorted(fuel_readings.clients(ctx), key=lambda client: client != caller):
-            known = [each for each in fuel_readings.gauges(ctx, client, reported) if each["left_percent"] is not None]
-            state = "; ".join(fuel_readings.describe(gauge, ctx.clock()) for gauge in known)
-            low = client == caller and any(gauge["low"] for gauge in known)
-            if known:
-                entries.append(f"- {client}: {state}" + (". LOW: keep the handover up to date." if low else ""))
+        ctx = self._ctx
+        entries = ctx.visitor.ask("fuel lines", default=list[str]()) if ctx.visitor else fuel_lines(ctx)
         return Section("Fuel", "", entries, share=min(size("\n".join(entries)) + 20, 400))
 
     def _started_tasks(self) -> Section:
@@ -236,6 +226,22 @@ class _Sections:
                 number = "100 or more commits" if len(commits) == 100 else count(len(commits), "commit")
                 entries.append(f"- {number} since {mark['ref']}: " + "; ".join(one_line(c, 80) for c in commits[:5]))
         return Section("Git", "", ["\n".join(entries)], share=600)
+
+
+def fuel_lines(ctx: Context) -> list[str]:
+    """The caller's own client comes first. One whose fuel is unknown takes no room."""
+    caller = ctx.records.actor.partition(":")[0]
+    # Claude Code should not wait for Codex's logs. It is told the last stored reading, with its age.
+    logs = [] if caller == "claude" else limits.codex_logs(days=7, files=1)
+    reported = [reading for path in logs for reading in limits.from_codex_log(path)[0][-2:]]
+    entries = []
+    for client in sorted(fuel_readings.clients(ctx), key=lambda client: client != caller):
+        known = [each for each in fuel_readings.gauges(ctx, client, reported) if each["left_percent"] is not None]
+        state = "; ".join(fuel_readings.describe(gauge, ctx.clock()) for gauge in known)
+        low = client == caller and any(gauge["low"] for gauge in known)
+        if known:
+            entries.append(f"- {client}: {state}" + (". LOW: keep the handover up to date." if low else ""))
+    return entries
 
 
 def _decision(decision: Record) -> str:

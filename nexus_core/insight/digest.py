@@ -60,7 +60,7 @@ def get_digest(
     check_window(limit, offset)
     chosen = Choice(*_SPANS).clean("period", period)
     since = clock.stamp(ctx.clock() - _SPANS[chosen])
-    entries = repositories.survey(repositories.known(ctx, project), since)
+    entries = repositories.survey(repositories.known(ctx, project), since, ctx.visitor)
     items, commits = [], []
     for entry in entries:
         made = entry["git"]["commits"] if entry["git"] else []

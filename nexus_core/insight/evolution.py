@@ -56,6 +56,8 @@ def audit_evolution(
     """
     Number(1, 3_650).clean("days", days)
     since = clock.stamp(ctx.clock() - timedelta(days=days))
+    if ctx.visitor:
+        ctx.warnings.append("A hub has no git history, so this counts sessions and records only.")
     items = [item for entry in repositories.known(ctx, project) for item in _Audit(ctx, entry, since).findings()]
     items.sort(key=lambda item: -item["score"])
     return findings.page(findings.ranked(ctx, items), limit, offset) | {"days": days}
@@ -63,7 +65,7 @@ def audit_evolution(
 
 class _Audit:
     def __init__(self, ctx: Context, project: Result, since: str) -> None:
-        self._ctx, self._name, self._root = ctx, project["project"], project["root"]
+        self._ctx, self._name, self._root = ctx, project["project"], "" if ctx.visitor else project["root"]
         self._params = {"id": project["id"], "since": since}
         self._evidence: dict[str, Counter[str]] = defaultdict(Counter)
         self._refs: dict[str, list[str]] = defaultdict(list)

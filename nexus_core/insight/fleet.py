@@ -73,7 +73,9 @@ def fleet_overview(
     entries = [entry | _counts(ctx, entry) for entry in repositories.known(ctx, project or projects.ALL)]
     entries.sort(key=lambda entry: entry["last_event_at"] or "", reverse=True)
     shown = entries[offset : offset + limit]
-    items = [_card(ctx, entry, days, since) for entry in (repositories.survey(shown, since) if git else shown)]
+    items = [
+        _card(ctx, entry, days, since) for entry in (repositories.survey(shown, since, ctx.visitor) if git else shown)
+    ]
     top = _top_tasks(ctx, project or projects.ALL)
     return {"items": items, "total": len(entries), "days": days, "at": clock.stamp(now), "top_tasks": top}
 

@@ -60,6 +60,8 @@ def _fuel_text(result: Result) -> str:
 def fuel(ctx: Context, *, client: str | None = None) -> Result:
     """Show what is left of each client's usage limits, and when they run out or reset."""
     now = ctx.clock()
+    if ctx.visitor:
+        return ctx.visitor.ask("fuel", client, default=_unknown(ctx, client))
     clients = _chosen(ctx, client)
     reported, skipped = _from_logs(clients)
     items, unsaved = [], []
@@ -115,6 +117,14 @@ def fuel_history(
     ]
     items.sort(key=lambda reading: reading["read_at"], reverse=True)
     return {"items": items[offset : offset + limit], "total": len(items)}
+
+
+def _unknown(ctx: Context, client: str | None) -> Result:
+    """The fuel of a hub's visitor that cannot be asked. The hub's own says nothing about it."""
+    now = ctx.clock()
+    gauges = [fuel_readings.gauge(name, window, [], now) for name in _chosen(ctx, client) for window in WINDOWS]
+    items = [gauge | {"forecast": fuel_forecast.forecast(gauge, [], now), "limit_hit_at": None} for gauge in gauges]
+    return {"items": items, "total": len(items)}
 
 
 def of_caller(ctx: Context, client: str | None = None) -> list[Gauge]:

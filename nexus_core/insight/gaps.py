@@ -38,7 +38,7 @@ def predict_gaps(
         project: Default: the current one. "*" means all.
     """
     wanted = category and Choice(*get_args(Category)).clean("category", category)
-    surveyed = repositories.survey(repositories.known(ctx, project), ctx.records.now())
+    surveyed = repositories.survey(repositories.known(ctx, project), ctx.records.now(), ctx.visitor)
     found = [
         *risks.blockers(ctx, project),
         *(item for entry in surveyed for item in _of_project(ctx, entry)),

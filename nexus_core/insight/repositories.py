@@ -9,6 +9,7 @@ from nexus_core.adapters.git import Place
 from nexus_core.adapters.repository import Repository
 from nexus_core.errors import NexusError, NotFound
 from nexus_core.runtime.context import Context
+from nexus_core.runtime.hub.visitor import Visitor
 from nexus_core.runtime.operation import Result
 from nexus_core.store.fields import shown
 from nexus_core.store.kinds import PROJECT
@@ -24,6 +25,8 @@ def known(ctx: Context, project: str | None) -> list[Result]:
     A repository that nothing was recorded in yet has the id 0.
     """
     wanted = (project or "").strip()
+    if ctx.visitor:
+        return _of_visitor(ctx, project)
     if wanted == projects.ALL:
         stored = ctx.records.select(PROJECT, order="r.folded_name")
         return [*(_entry(each) for each in stored), *_unrecorded(ctx)]
@@ -40,14 +43,32 @@ def known(ctx: Context, project: str | None) -> list[Result]:
     raise NotFound(f"project: there is no project {shown(project)}.", "List them: `nexus fleet`.")
 
 
-def survey(entries: Sequence[Result], since: str) -> list[Result]:
+def _of_visitor(ctx: Context, project: str | None) -> list[Result]:
+    """Only the project that a hub's visitor is in has a root, and that is on the visitor's machine."""
+    here = projects.find(ctx)
+    if (project or "").strip() == projects.ALL:
+        found = ctx.records.select(PROJECT, order="r.folded_name")
+    elif not project and not here:
+        return [{"id": 0, "project": projects.name_of(ctx), "root": ctx.place.worktree}]
+    else:
+        found = [projects.require(ctx, project)]
+    return [_entry(each) | {"root": ctx.place.worktree if each == here else ""} for each in found]
+
+
+def survey(entries: Sequence[Result], since: str, visitor: Visitor | None = None) -> list[Result]:
     """Each entry with `git`: its status, `last_commit` and `commits` since a time; or with a `problem`."""
+    if visitor:
+        unknown = _ask_git("", since)
+        return [
+            each | (visitor.ask("survey", since=since, default=unknown) if each["root"] else unknown)
+            for each in entries
+        ]
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(lambda entry: entry | _ask_git(entry["root"], since), entries))
 
 
 def _ask_git(root: str, since: str) -> Result:
-    if not root:
+    if not paths.looks_like_path(root):  # It has no folder, or one on a machine that visits this hub.
         return {"git": None, "problem": None}
     if not os.path.isdir(root):
         return {"git": None, "problem": f"{root} is gone"}

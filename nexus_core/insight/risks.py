@@ -27,7 +27,7 @@ def get_risks(ctx: Context, *, project: str | None = None, limit: int = 30, offs
     Args:
         project: Default: the current one. "*" means all.
     """
-    surveyed = repositories.survey(repositories.known(ctx, project), ctx.records.now())
+    surveyed = repositories.survey(repositories.known(ctx, project), ctx.records.now(), ctx.visitor)
     items = [
         *_fuel(ctx),
         *_collisions(ctx, project),
@@ -35,7 +35,7 @@ def get_risks(ctx: Context, *, project: str | None = None, limit: int = 30, offs
         *(item for entry in surveyed for item in of_repository(ctx, entry)),
         *_contradictions(ctx, project),
         *critique.stalled(ctx, project),
-        *_machine(ctx),
+        *(() if ctx.visitor else _machine(ctx)),
     ]
     return findings.page(findings.ranked(ctx, items), limit, offset)
 

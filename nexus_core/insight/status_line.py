@@ -20,7 +20,7 @@ def read(ctx: Context, payload: dict[str, Any]) -> tuple[list[Gauge], Record | N
     reported = limits.from_status_line(payload, clock.stamp(ctx.clock()))
     # A reading lost to a power cut is reported again, so it need not wait for the disk. The store stays intact.
     ctx.db.rows("PRAGMA synchronous=NORMAL")
-    return fuel_readings.gauges(ctx, "claude", reported, save=True), _current_task(ctx)
+    return fuel_readings.gauges(ctx, "claude", reported, save=True), None if ctx.hub else _current_task(ctx)
 
 
 def reported_gauges(ctx: Context, payload: dict[str, Any]) -> list[Gauge]:

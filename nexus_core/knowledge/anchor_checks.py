@@ -30,6 +30,7 @@ _GRACE_SECONDS = 0.85
 """How much longer it gives the one that it has started."""
 _GAVE_UP = "gave-up"
 _VERDICT = ("state", "path", "symbol", "reason", "commit")
+_RECORDED = ("path", "symbol", "fingerprint", "head", "branch")
 _SETTLED_SECONDS = 2
 """A file this new can change again within one tick of the file system's clock, so its times prove nothing yet."""
 
@@ -40,7 +41,7 @@ def place_of(ctx: Context, project_id: int, root: str = "") -> Place | None:
     if (root and root == ctx.place.root) or (not root and projects.place_in(ctx, project)):
         return ctx.place
     folder = root or project["root"]
-    return Place(folder, deadline=ctx.deadline) if os.path.isdir(folder) else None
+    return Place(folder, deadline=ctx.deadline) if not ctx.visitor and os.path.isdir(folder) else None
 
 
 def check(ctx: Context, anchors: Sequence[Record], *, quick: bool = False) -> dict[int, Record]:
@@ -51,11 +52,26 @@ def check(ctx: Context, anchors: Sequence[Record], *, quick: bool = False) -> di
     deadline = time.monotonic() + QUICK_SECONDS if quick else None
     verdicts: dict[int, Record] = {}
     for (project_id, root), group in groups.items():
-        if place := place_of(ctx, project_id, root):
+        place = place_of(ctx, project_id, root)
+        if place and ctx.visitor:
+            recorded = [{name: anchor[name] for name in _RECORDED} for anchor in group]
+            unchecked = [_as_recorded(anchor, "unchecked") for anchor in group]
+            answers = ctx.visitor.ask("verdicts", recorded, quick, default=unchecked)
+            verdicts |= {anchor["id"]: answer for anchor, answer in zip(group, answers, strict=True)}
+        elif place:
             verdicts |= _Checker(ctx, place, deadline).run(group)
         else:
             verdicts |= {anchor["id"]: _as_recorded(anchor, "unchecked") for anchor in group}
     return verdicts
+
+
+def for_hub(ctx: Context, recorded: Sequence[Record], *, quick: bool) -> list[Record]:
+    """Verdicts on a hub's anchors in this checkout. Nothing is saved, since they are not this store's."""
+    reader = ctx.derive()
+    reader.readonly = True
+    anchors = [{name: str(each[name]) for name in _RECORDED} | {"id": -n} for n, each in enumerate(recorded, start=1)]
+    verdicts = _Checker(reader, ctx.place, time.monotonic() + QUICK_SECONDS if quick else None).run(anchors)
+    return [verdicts[-n] for n in range(1, len(anchors) + 1)]
 
 
 def _as_recorded(anchor: Record, state: str) -> Record:

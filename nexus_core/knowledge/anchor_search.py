@@ -29,7 +29,9 @@ def about(
     found_at = ctx.db.column("SELECT DISTINCT path FROM anchor_checks WHERE worktree = :worktree", params)
     related = {path for path in (*named, *found_at) if path in near or any(_within(path, top) for top in below)}
     # Code that has left its path may have come here.
-    gone = [path for path in named if place and not os.path.exists(os.path.join(place.worktree, path))]
+    gone = [
+        path for path in named if place and place.is_here and not os.path.exists(os.path.join(place.worktree, path))
+    ]
     if place and not unseen_by and len(below) == 1:
         log = ("--literal-pathspecs", "log", "--follow", "--diff-filter=R", "--name-status", "--format=", "-z")
         gone += (place.run(*log, "--", below[0]) or "").split("\0")[1::3]

@@ -43,11 +43,11 @@ def sync(ctx: Context, record: Record, *, typed: bool = True) -> Record:
         if entry(anchor) not in kept:
             ctx.records.delete(anchor)
     new = [target for name, target in wanted.items() if name not in kept]
-    baselines = _baselines(place, new)
-    for fields in baselines:
+    found = baselines(ctx, place, new)
+    problems = [problem for fields in found if (problem := fields.pop("lack"))]
+    for fields in found:
         ctx.records.insert(ANCHOR, {"id": record["project_id"]}, owner=record["ref"], root=root, **fields)
-    if typed and place:
-        problems = [problem for fields in baselines if not fields["fingerprint"] and (problem := _lack(place, fields))]
+    if typed:
         more = [f"and {len(problems) - 3} more"] if problems[3:] else []
         ctx.records.event.notices += ["warning: " + "; ".join(problems[:3] + more)] if problems else []
     return record
@@ -56,7 +56,7 @@ def sync(ctx: Context, record: Record, *, typed: bool = True) -> Record:
 def refuse_pattern(place: Place | None, target: Record) -> None:
     """Brackets and braces are left alone, since web frameworks use them in real file names."""
     if re.search(r"[*?]", target["path"]) and not (
-        place and os.path.lexists(os.path.join(place.worktree, target["path"]))
+        place and place.is_here and os.path.lexists(os.path.join(place.worktree, target["path"]))
     ):
         raise Invalid(
             f"{shown(target['path'])} is a pattern, and patterns are not supported.",
@@ -81,6 +81,7 @@ def confirm(ctx: Context, record: Record) -> Record:
     verdicts = anchor_checks.check(ctx, anchors)
     files = [entry(verdicts[anchor["id"]]) for anchor in anchors if verdicts[anchor["id"]]["state"] != "removed"]
     record = _with_files(ctx, record, files)
+    baselines_by_id = _confirmed(ctx, anchors, verdicts)
     seen = set()
     for anchor in anchors:
         verdict = verdicts[anchor["id"]]
@@ -89,12 +90,25 @@ def confirm(ctx: Context, record: Record) -> Record:
             continue
         seen.add(entry(verdict))
         if verdict["state"] in ("fresh", "rewritten"):
-            (fields,) = _baselines(anchor_checks.place_of(ctx, anchor["project_id"], anchor["root"]), [verdict])
+            fields = baselines_by_id[anchor["id"]]
             if any(anchor[name] != value for name, value in fields.items()):
                 ctx.records.overwrite(anchor, fields | {"updated_at": ctx.records.now()})
     if ctx.records.event.edits and ctx.records.event.subject is None:
         ctx.records.event.announce("Confirmed", record)
     return record
+
+
+def _confirmed(ctx: Context, anchors: Sequence[Record], verdicts: dict[int, Record]) -> dict[int, Record]:
+    """The new baseline of each anchor whose code is there, by its id."""
+    found = {}
+    for home in {(anchor["project_id"], anchor["root"]) for anchor in anchors}:
+        ids = [each["id"] for each in anchors if (each["project_id"], each["root"]) == home]
+        ids = [id for id in ids if verdicts[id]["state"] in ("fresh", "rewritten")]
+        taken = baselines(ctx, anchor_checks.place_of(ctx, *home), [verdicts[id] for id in ids])
+        for id, fields in zip(ids, taken, strict=True):
+            del fields["lack"]
+            found[id] = fields
+    return found
 
 
 def staleness(ctx: Context, records: Sequence[Record], *, quick: bool = False) -> dict[str, str]:
@@ -135,6 +149,9 @@ def locate(ctx: Context, place: Place | None, text: str) -> Record:
     People give paths from where they stand and agents from the root, so whichever exists is taken.
     """
     text = text.strip()
+    if place and ctx.visitor:
+        found_there = ctx.visitor.ask("locate", text, default=locate(ctx, None, text))
+        return {name: str(found_there[name]) for name in ("path", "symbol")}
     bases = [] if place is None else [ctx.cwd, place.worktree] if place is ctx.place else [place.worktree]
     symbol = ""
     if not any(os.path.lexists(os.path.join(base, text)) for base in bases):
@@ -170,14 +187,21 @@ def _home(ctx: Context, record: Record) -> tuple[Place | None, str]:
     return ctx.place, ctx.place.root
 
 
-def _baselines(place: Place | None, targets: Sequence[Record]) -> list[Record]:
+def baselines(ctx: Context, place: Place | None, targets: Sequence[Record]) -> list[Record]:
+    """The fields of an anchor on each target as it is now, and under `lack`, why it has no fingerprint."""
     found = [{"path": target["path"], "symbol": target["symbol"]} for target in targets]
+    unseen = [target | {"lack": ""} for target in found]
     if place is None or not found:
-        return found
+        return unseen
+    if ctx.visitor:
+        answers = zip(unseen, ctx.visitor.ask("baselines", found, default=unseen), strict=True)
+        names = ("head", "branch", "fingerprint", "lack")
+        return [target | {name: answer[name] for name in names if name in answer} for target, answer in answers]
     from nexus_core.knowledge.anchor_checkout import Checkout, take
 
     checkout, moment = Checkout(place), {"head": place.head(), "branch": place.branch}
-    return [target | moment | {"fingerprint": take(checkout, target["path"], target["symbol"])} for target in found]
+    taken = [target | moment | {"fingerprint": take(checkout, target["path"], target["symbol"])} for target in found]
+    return [fields | {"lack": "" if fields["fingerprint"] else _lack(place, fields)} for fields in taken]
 
 
 def _with_files(ctx: Context, record: Record, entries: Iterable[str]) -> Record:

@@ -20,7 +20,7 @@ def in_hand(ctx: Context, project: str | None) -> list[Record]:
     """The caller's tasks. The person also starts tasks without claiming them, by moving them on the board."""
     where, params = projects.scope(ctx, project)
     where += " AND r.status = 'in_progress' AND (r.claimed_by = :actor OR (:person AND r.claimed_by = ''))"
-    return ctx.records.select(TASK, where, params | {"actor": ctx.records.actor, "person": ctx.is_person}, order="r.id")
+    return ctx.records.select(TASK, where, params | {"actor": ctx.records.actor, "person": ctx.is_human}, order="r.id")
 
 
 def position(ctx: Context, project_id: int) -> Record:

@@ -112,7 +112,7 @@ def update_memory(
     if not fields:
         raise Invalid("Nothing to update.", "Give new content, tags or another field besides id.")
     if any(memory[name] != text for name, text in wording.items()):
-        fields["reviewed_at"] = ctx.records.now() if ctx.is_person else None
+        fields["reviewed_at"] = ctx.records.now() if ctx.is_human else None
     updated = ctx.records.update(memory, **fields)
     if updated["pinned"] != memory["pinned"] and len(fields) == 1:
         ctx.records.event.announce("Pinned" if pinned else "Unpinned", updated)
@@ -159,7 +159,7 @@ def confirm_memory(ctx: Context, *, ids: list[int]) -> Result:
     items = []
     for memory in _named(ctx, ids):
         memory = anchors.confirm(ctx, memory)
-        items.append(ctx.records.update(memory, reviewed_at=ctx.records.now()) if ctx.is_person else memory)
+        items.append(ctx.records.update(memory, reviewed_at=ctx.records.now()) if ctx.is_human else memory)
     _announce(ctx, "Confirmed", items)
     return {"items": items, "total": len(items)}
 

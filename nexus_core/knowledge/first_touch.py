@@ -21,14 +21,20 @@ _REMEMBERED = timedelta(days=30)
 
 
 def advise(ctx: Context, session: Record, paths: Sequence[str]) -> str:
-    """What to add to the agent's context, or "". `paths` are absolute, or from the caller's folder."""
+    """What to add to the agent's context, or "". `paths` are absolute, or from the caller's folder.
+
+    A hub's visitor gives them from the root.
+    """
     mine = "SELECT 1 FROM anchors WHERE project_id = :project UNION ALL SELECT 1 FROM anchors WHERE root = :root"
     if not paths or not ctx.db.value(f"{mine} LIMIT 1", {"project": session["project_id"], "root": ctx.place.root}):
         return ""
     from nexus_core.knowledge import anchor_search, anchors
 
-    files = [relative(canonical(path, ctx.cwd), ctx.place.worktree) for path in paths[:_FILE_LIMIT] if "\0" not in path]
-    targets = [{"path": file, "symbol": ""} for file in files if not os.path.isdir(f"{ctx.place.worktree}/{file}")]
+    files = [path for path in paths[:_FILE_LIMIT] if "\0" not in path]
+    if not ctx.visitor:
+        files = [relative(canonical(path, ctx.cwd), ctx.place.worktree) for path in files]
+        files = [file for file in files if not os.path.isdir(f"{ctx.place.worktree}/{file}")]
+    targets = [{"path": file, "symbol": ""} for file in files]
     found = anchor_search.about(ctx, session["project_id"], ctx.place, targets, unseen_by=session["agent"])
     records = [record for record in anchor_search.owners(ctx, found) if anchors.is_live(record)]
     if not records:

@@ -43,8 +43,8 @@ def _store(ctx: Context, project: Record, fields: Record) -> Record:
     elif twin := _twin(ctx, project, fields):
         return _repeat(ctx, twin, fields)
     # What the person types needs no review. What they import does.
-    reviewed_at = ctx.records.now() if ctx.is_person and not fields.get("source") else None
-    thread = "" if ctx.is_person else fields.get("author", ctx.records.actor)
+    reviewed_at = ctx.records.now() if ctx.is_human and not fields.get("source") else None
+    thread = "" if ctx.is_human else fields.get("author", ctx.records.actor)
     return ctx.records.insert(MEMORY, project, **{"thread": thread, "reviewed_at": reviewed_at} | fields)
 
 
@@ -98,7 +98,7 @@ def _repeat(ctx: Context, twin: Record, fields: Record) -> Record:
 def _replace(ctx: Context, held: Record, fields: Record) -> Record:
     changes = {name: value for name, value in fields.items() if name in MEMORY.fields}
     if fields["content"] != held["content"]:
-        changes = {"reviewed_at": ctx.records.now() if ctx.is_person else None} | changes
+        changes = {"reviewed_at": ctx.records.now() if ctx.is_human else None} | changes
     return ctx.records.update(held, **{"status": "active", "superseded_by": None} | changes)
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nexus_core.adapters import paths
 from nexus_core.adapters.git import Place
@@ -15,7 +15,12 @@ from nexus_core.runtime import settings
 from nexus_core.store.database import DEFAULT_WAIT, Database
 from nexus_core.store.records import Records
 
+if TYPE_CHECKING:
+    from nexus_core.runtime.hub.link import Link
+    from nexus_core.runtime.hub.visitor import Visitor
+
 PERSON = "user"
+HUB_FILE, HUB_VARIABLES = "hub.json", ("NEXUS_URL", "TAVILY_BRIDGE_MCP_URL", "TAVILY_BRIDGE_BASE_URL")
 
 
 class Context:
@@ -32,6 +37,7 @@ class Context:
         cancelled: Whether the caller has given up. Any thread may ask.
         foreground: The person is waiting at a terminal and can press Ctrl+C, so no default time limit applies.
         db: An open connection to reuse.
+        visitor: On a hub, the caller that is on another machine. Its paths mean nothing here.
     """
 
     def __init__(
@@ -49,9 +55,10 @@ class Context:
         cancelled: Callable[[], bool] = bool,
         foreground: bool = False,
         db: Database | None = None,
+        visitor: "Visitor | None" = None,
     ) -> None:
         self.actor = actor
-        self.cwd = paths.canonical(cwd or _working_folder())
+        self.cwd = "" if visitor else paths.canonical(cwd or _working_folder())
         self.home = home or settings.home()
         self.clock = clock
         self.toolsets = toolsets
@@ -65,6 +72,11 @@ class Context:
         self.warnings: list[str] = []
         """What an operation wants its caller to know, though it succeeds. The result carries it as `warning`."""
         self._db = db
+        self.settled = False
+        """An operation is running on this machine, so those that it calls do not go to a hub."""
+        self.visitor: Visitor | None = None
+        if visitor:
+            self.receive(visitor)
         if "NEXUS_CALLER_RIGHTS" in os.environ:
             from nexus_core.runtime import inherited
 
@@ -100,9 +112,33 @@ class Context:
             cancelled=(lambda: self.cancelled() or cancelled()) if cancelled else self.cancelled,
             foreground=self.foreground and actor in (None, self.actor),
             db=None if own_connection else self.db,
+            visitor=self.visitor,
         )
+        derived.settled = self.settled
+        if "hub" in vars(self):
+            derived.hub = self.hub
         derived.deadline = self.deadline if timeout is None else time.monotonic() + self.time_left(timeout)
         return derived
+
+    def receive(self, visitor: "Visitor") -> None:
+        self.visitor, self.place, self.cwd, self.hub = visitor, visitor.place, visitor.place.folder, None
+
+    def at_hub(self) -> "Context":
+        """For a tool that a visitor was granted on the hub's own machine: the same rights, in the hub's folder."""
+        here = self.derive()
+        here.visitor, here.cwd = None, paths.canonical(_working_folder())
+        del here.place
+        return here
+
+    @cached_property
+    def hub(self) -> "Link | None":
+        """The hub that this machine has joined."""
+        saved = os.path.join(self.home, HUB_FILE)
+        if not any(map(os.environ.get, HUB_VARIABLES)) and not os.path.exists(saved):
+            return None
+        from nexus_core.runtime.hub import link
+
+        return link.find(saved)
 
     @property
     def db(self) -> Database:
@@ -141,6 +177,11 @@ class Context:
     @property
     def is_person(self) -> bool:
         return self.actor == PERSON
+
+    @property
+    def is_human(self) -> bool:
+        """The person, or a teammate through a hub: one who may steer the records, whatever else they may not do."""
+        return self.actor == PERSON or self.actor.startswith(f"{PERSON}@")
 
     def time_left(self, at_most: float) -> float:
         return at_most if self.deadline is None else max(0.0, min(at_most, self.deadline - time.monotonic()))

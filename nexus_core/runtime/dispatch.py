@@ -1,19 +1,24 @@
 """Where JSON enters: a name and untrusted arguments become a call, with a time limit, a breaker and a record."""
 
 import json
+import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from nexus_core.errors import Cancelled, Forbidden, Invalid, NexusError, StoreError
 from nexus_core.runtime import catalog, failures, progress
 from nexus_core.runtime.arguments import validate
 from nexus_core.runtime.context import Context
+from nexus_core.runtime.hub import sharing
+from nexus_core.runtime.hub.visitor import Question
 from nexus_core.runtime.middleware import breaker, history, monitor
 from nexus_core.runtime.operation import TEXT_LIMIT, Result
 from nexus_core.text import clip
 
 TIMEOUT_MS, LONG_TIMEOUT_MS = 120_000, 1_200_000
+WRITING = threading.RLock()
+"""A hub's many callers queue here, and not in SQLite, whose ever longer sleeps would starve some of them."""
 
 
 class Answer(NamedTuple):
@@ -38,6 +43,8 @@ def answer(ctx: Context, name: str, arguments: Any) -> Answer:
             name, arguments = target["tool"], target["arguments"]
             passed_on = {"tool": name}
         result = _run(ctx, name, arguments)
+    except Question:
+        raise
     except BaseException as error:
         code = error.code if isinstance(error, NexusError) else "failed"
         code = code if isinstance(error, Exception) else Cancelled.code
@@ -65,8 +72,17 @@ def _run(ctx: Context, name: str, arguments: Any) -> Result:
     valid = validate(operation, arguments)
     ctx.check()
     monitor.count(ctx, name)
+    shared = ctx.visitor and (name in sharing.ANYWHERE or sharing.is_shared(operation.module, operation.effects))
+    if ctx.visitor and not shared:
+        ctx = ctx.at_hub()
+    queued = shared and operation.writes and "network" not in operation.effects
     with breaker.guarding(ctx, operation, valid), ctx.limited(time_limit(ctx, name)), progress.checking(ctx.check):
-        return operation(ctx, **valid)
+        if ctx.hub:
+            from nexus_core.runtime.hub import calls
+
+            return calls.run(ctx, operation, valid)
+        with WRITING if queued else nullcontext():
+            return operation(ctx, **valid)
 
 
 def _text(name: str, result: Result) -> str:

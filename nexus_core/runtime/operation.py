@@ -35,16 +35,24 @@ class Operation(Generic[P]):
         self.function, self.name, self.toolset, self.effects = function, name, toolset, effects
         self._text, self._atomic = text, atomic
         self.long, self.saves = long, saves
+        self.module = function.__module__
+        self.writes = not {"write", "destructive"}.isdisjoint(effects)
+
+    def admit(self, ctx: Context) -> None:
+        toolsets.require(ctx.toolsets, self.name, self.toolset, self.effects)
+        if self.writes and ctx.readonly:
+            raise Forbidden("Nexus was opened read-only.", "Open it without --readonly to make changes.")
 
     def __call__(self, ctx: Context, /, *args: P.args, **kwargs: P.kwargs) -> Result:
-        toolsets.require(ctx.toolsets, self.name, self.toolset, self.effects)
-        writes = not {"write", "destructive"}.isdisjoint(self.effects)
-        if writes and ctx.readonly:
-            raise Forbidden("Nexus was opened read-only.", "Open it without --readonly to make changes.")
+        if ctx.foreground and not ctx.settled and ctx.hub:
+            from nexus_core.runtime.hub import calls
+
+            return calls.run(ctx, self, kwargs)
+        self.admit(ctx)
         earlier = len(ctx.warnings)
         if not self._atomic:
             result = self.function(ctx, *args, **kwargs)
-        elif not writes:
+        elif not self.writes:
             with ctx.db.transaction(write=False):
                 result = self.function(ctx, *args, **kwargs)
         else:

@@ -41,7 +41,7 @@ def running() -> Iterator[Context]:
         for name in {"SIGHUP", "SIGTERM"} & set(dir(signal)):
             signal.signal(getattr(signal, name), signal.default_int_handler)
         # Whatever looks for a home finds the sample's, so the user's own clients and records are left alone.
-        os.environ.update(NEXUS_HOME=os.path.join(folder, "home"), HOME=folder, USERPROFILE=folder)
+        os.environ.update(NEXUS_HOME=os.path.join(folder, "home"), HOME=folder, USERPROFILE=folder, NEXUS_URL="off")
         demo_fuel.isolate()
         home, repository = build(Path(folder), clock.system_clock())
         over = threading.Event()

@@ -14,6 +14,7 @@ class Stage:
     def __init__(self, home: str, repository: Path, now: datetime) -> None:
         self.now, self.repository = now, repository
         self.person = Context(home=home, cwd=str(repository), clock=lambda: self.now)
+        self.person.hub = None
 
     def wait(self, minutes: float) -> None:
         self.now += timedelta(minutes=minutes)

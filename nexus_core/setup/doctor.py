@@ -38,7 +38,7 @@ def _doctor_text(result: Result) -> str:
 def doctor(ctx: Context) -> Result:
     """Check the store, the error log and each installed client, running its hook and server. Says how to fix faults."""
     progress.tell("Checking the store", 0, 0)
-    items = [_store(ctx), _settings(ctx), _git(), _error_log(ctx)]
+    items = [_store(ctx), _settings(ctx), _git(), _error_log(ctx), *_hub(ctx)]
     installed = [name for name, profile in PROFILES.items() if profile.is_installed()]
     tried: dict[str, str] = {}
     for done, client in enumerate(installed):
@@ -70,6 +70,19 @@ def _store(ctx: Context) -> Result:
         fix = "Run `nexus restore` to bring back a backup. The damaged store is kept."
         return _check("store", "failed", f"{ctx.db.path} is damaged: {one_line('; '.join(faults), 300)}", fix)
     return _check("store", "ok", f"{ctx.db.path} is sound and writable ({size / 2**20:.1f} MB).")
+
+
+def _hub(ctx: Context) -> list[Result]:
+    if not ctx.hub:
+        return []
+    from nexus_core.gateway.access import membership
+
+    try:
+        return [_check("hub", "ok", membership.status.text(membership.status.function(ctx)))]
+    except (Cancelled, TimedOut):
+        raise
+    except NexusError as error:
+        return [_check("hub", "failed", error.message, error.next_step)]
 
 
 def _settings(ctx: Context) -> Result:

@@ -37,7 +37,11 @@ def server(entry: Json, check: Callable[[], None]) -> str:
 def _ask(entry: Json, folder: str, message: Json, expected: str, check: Callable[[], None], *, hang_up: bool) -> str:
     command = launcher.words(entry)
     command[0] = os.path.expanduser(os.path.expandvars(command[0]))
-    environment = os.environ | {"NEXUS_HOME": os.path.join(folder, "nexus"), "CLAUDE_PLUGIN_ROOT": ""}
+    environment = os.environ | {
+        "NEXUS_HOME": os.path.join(folder, "nexus"),
+        "CLAUDE_PLUGIN_ROOT": "",
+        "NEXUS_URL": "off",
+    }
     with tempfile.TemporaryFile() as errors, ExitStack() as running:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
         try:

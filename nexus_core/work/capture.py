@@ -69,6 +69,7 @@ def record(ctx: Context, report: Report) -> Record:
             claims.lapse(ctx, session["agent"])
         else:
             claims.renew(ctx)
+        _queue_for_hub(ctx, session, event.message, place)
     if before is None and session["status"] != "stopped":
         arrivals.take_relayed(ctx)
     if Observation("started", "clear") in report.observations:
@@ -118,6 +119,14 @@ def _update_other(ctx: Context, other: Record, stop_reason: str | None) -> None:
         event.describe(draft.news or "Caught up from the transcript", other, type="agent")
         if other["status"] == "stopped":
             claims.lapse(ctx, other["agent"])
+        _queue_for_hub(ctx, other, event.message)
+
+
+def _queue_for_hub(ctx: Context, session: Record, news: str, place: Place | None = None) -> None:
+    if ctx.hub:
+        from nexus_core.runtime.hub import outbox
+
+        outbox.add(ctx, session, news, place or Place(session["worktree"], deadline=ctx.deadline))
 
 
 def _is_echo(ctx: Context, report: Report, before: Record | None) -> bool:

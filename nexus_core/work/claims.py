@@ -77,7 +77,8 @@ def claim_task(
     claim = lease(ctx, lease_minutes)
     task = _best_ready(ctx, project) if id is None else ctx.records.get(TASK, id)
     # Every script and terminal acts as the person, so the person's own claim has to keep them out too.
-    if task["claimed"] and (ctx.is_person or task["claimed_by"] != ctx.records.actor):
+    # The same goes for a hub's clients that name no session.
+    if task["claimed"] and (":" not in ctx.actor or task["claimed_by"] != ctx.records.actor):
         raise taken(task)
     if task["status"] == "done":
         raise Conflict(f"{task['ref']} is done.", "Set its status to backlog to reopen it.")
@@ -108,7 +109,7 @@ def release_task(ctx: Context, *, id: int, note: str = "") -> Result:
     task = ctx.records.get(TASK, id)
     if not task["claimed_by"]:
         raise Conflict(f"{task['ref']} is not claimed.", "Update its status instead.")
-    if task["claimed"] and not ctx.is_person and task["claimed_by"] != ctx.records.actor:
+    if task["claimed"] and not ctx.is_human and task["claimed_by"] != ctx.records.actor:
         raise Conflict(
             f"{task['ref']} is claimed by {who(task['claimed_by'])}.", "Only they or the user can release it."
         )

@@ -50,9 +50,11 @@ def ensure(ctx: Context, project: str | None = None) -> Record:
     found = _identified(ctx, place) or _adoptable(ctx, place)
     if found is None:
         found = _create(ctx, next(name for name in _names(place) if not _named(ctx, name)))
-    if set(known) <= set(found["identities"]):
+    # A checkout on this machine is of more use than one that a hub's visitor has.
+    root = found["root"] if found["root"] and (ctx.visitor or paths.looks_like_path(found["root"])) else place.root
+    if set(known) <= set(found["identities"]) and root == found["root"]:
         return found
-    return ctx.records.update(found, root=found["root"] or place.root, identities=[*found["identities"], *known])
+    return ctx.records.update(found, root=root, identities=[*found["identities"], *known])
 
 
 def scope(ctx: Context, project: str | None) -> tuple[str, dict[str, Any]]:
@@ -97,15 +99,21 @@ def _place(ctx: Context, project: str | None) -> Place | None:
     text = (project or "").strip()
     if not text:
         return ctx.place
-    return Place(paths.canonical(text, ctx.cwd)) if paths.looks_like_path(text) else None
+    if not paths.looks_like_path(text):
+        return None
+    return ctx.visitor.place_at(text) if ctx.visitor else Place(paths.canonical(text, ctx.cwd))
 
 
 def _identities(place: Place) -> list[str]:
-    folder = f"folder:{paths.identity(place.root)}"
+    if place.project:
+        return []
+    folder = f"folder:{paths.identity(place.known_as or place.root)}"
     return [mask(identity) for identity in ([f"remote:{place.remote}", folder] if place.remote else [folder])]
 
 
 def _identified(ctx: Context, place: Place) -> Record | None:
+    if place.project:
+        return _named(ctx, place.project)
     *remote, folder = _identities(place)
     known = "EXISTS (SELECT 1 FROM json_each(r.identities) WHERE value = :identity)"
     if remote and (found := ctx.records.first(PROJECT, known, {"identity": remote[0]})):
@@ -123,6 +131,8 @@ def _adoptable(ctx: Context, place: Place) -> Record | None:
 
 def _names(place: Place) -> Iterator[str]:
     """Names for a new project, plainest first."""
+    if place.project:
+        yield place.project
     parts = [part for part in place.root.removesuffix(".git").split("/") if part] or ["root"]
     name = parts[-1][: NAME_LIMIT - 10]
     yield name

@@ -167,9 +167,9 @@ def _entering(ctx: Context, task: Record | None, status: str) -> Record:
     fields: Record = {"status": status}
     if status != "in_progress":
         fields |= claims.RELEASED
-    elif task and task["claimed"] and not ctx.is_person and task["claimed_by"] != ctx.records.actor:
+    elif task and task["claimed"] and not ctx.is_human and task["claimed_by"] != ctx.records.actor:
         raise claims.taken(task)
-    elif not ctx.is_person and not (task and task["claimed"]):
+    elif not ctx.is_human and not (task and task["claimed"]):
         fields |= claims.lease(ctx)
     if task is None or task["status"] != status:
         fields["completed_at"] = ctx.records.now() if status == "done" else None

@@ -62,6 +62,21 @@ def mcp(
     serve(opt.split(toolsets))
 
 
+@command("Gateway")
+def serve(
+    port: Annotated[int, typer.Option(envvar="PORT", min=0, max=65_535, help="0 takes a free one.")] = 8787,
+    host: Annotated[str, typer.Option(envvar="HOST", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    toolsets: Annotated[list[str] | None, typer.Option("--toolsets", help="Names, or all. Default: core.")] = None,
+) -> None:
+    """Be a team's hub: serve these records over HTTP.
+
+    Example: `nexus serve --port 8787 --toolsets core,search`
+    """
+    from nexus_tui.mcp_server.hub import serve as hub
+
+    hub.serve(host, port, opt.split(toolsets))
+
+
 @command("Scripts")
 def hook() -> None:
     """Handle a client's hook; `setup` registers it.

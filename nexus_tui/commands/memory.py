@@ -34,7 +34,7 @@ def recall(
 
     Example: `nexus recall how do we deploy`, or `nexus recall what broke last week`
     """
-    with Context() as ctx:
+    with Context(foreground=True) as ctx:
         page = recall_memory(
             ctx,
             query=" ".join(query),
@@ -186,7 +186,7 @@ def forget(
     """
     words = opt.split(what) or []
     by_id = bool(words) and all(word.lower().removeprefix("memory:").lstrip("#").isdecimal() for word in words)
-    with Context() as ctx:
+    with Context(foreground=True) as ctx:
         chosen = curation.forget_memory(
             ctx,
             ids=opt.record_ids("memory", words) if by_id else None,

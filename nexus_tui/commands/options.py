@@ -17,7 +17,7 @@ _PRIORITIES = {"low": 0, "normal": 1, "medium": 1, "high": 2}
 
 def _project_names(incomplete: str) -> list[str]:
     try:
-        with Context(timeout=1) as ctx:
+        with Context(timeout=1, foreground=True) as ctx:
             return [item["name"] for item in list_projects(ctx)["items"] if item["name"].startswith(incomplete)]
     except NexusError:
         return []

@@ -24,7 +24,7 @@ def session(
 
     Example: `nexus session "Moved billing to the queue" -b "Waiting for the staging key"`
     """
-    with Context() as ctx:
+    with Context(foreground=True) as ctx:
         text = " ".join(summary) if summary else work.bridge_session(ctx, project=project)["summary"]
     run(work.log_session, as_json)(
         summary=text,

@@ -56,7 +56,7 @@ def show(name: Name, as_json: opt.Json = False) -> None:
 
     Example: `nexus skills show fix-a-bug`
     """
-    with Context() as ctx:
+    with Context(foreground=True) as ctx:
         skill = skills.load_skill(ctx, name=name)
     if as_json:
         print_json(skill)

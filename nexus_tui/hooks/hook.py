@@ -73,6 +73,10 @@ def _start(ctx: "Context", report: "Report") -> str:
                 from nexus_core.knowledge import first_touch
 
                 first_touch.forget(ctx, session)
+    if ctx.hub:
+        from nexus_tui.hooks import hub
+
+        return hub.brief(ctx, report, _logged)
     return brief(ctx)["text"]
 
 
@@ -89,10 +93,16 @@ def _go_on(ctx: "Context", report: "Report") -> str:
         project = projects.find(ctx) or {"id": 0}
         session = {"agent": ctx.records.actor, "project_id": project["id"], "transcript": report.transcript}
     # What a subagent is told never reaches the agent that started it.
-    if report.subagent or not payloads.takes_context(report):
-        return ""
+    listens = not report.subagent and payloads.takes_context(report)
+    paths = [text for what, text, _ in report.observations if listens and what in ("opened", "edited") and text]
     advice = []
-    if paths := [text for what, text, _ in report.observations if what in ("opened", "edited") and text]:
+    if ctx.hub:
+        from nexus_tui.hooks import hub
+
+        advice.append(hub.send(ctx, report, paths, _logged))
+    if not listens:
+        return ""
+    if paths and not ctx.hub:
         with _logged("hook first touch"):
             from nexus_core.knowledge import first_touch
 

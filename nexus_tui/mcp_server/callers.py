@@ -11,6 +11,8 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server.context import ServerRequestContext
 
+from nexus_core.runtime.hub.visitor import Visitor
+
 Request = ServerRequestContext[Any]
 
 _CLIENT_NAMES = {
@@ -31,6 +33,13 @@ class Caller(NamedTuple):
     toolsets: frozenset[str]
     tools: frozenset[str] | None = None
     readonly: bool = False
+    visitor: Visitor | None = None
+
+
+def client_of(request: Request) -> str:
+    known = request.session.client_params
+    name = known.client_info.name.lower() if known else "agent"
+    return _CLIENT_NAMES.get(name, name.replace(":", "-")[:60] or "agent")
 
 
 class Callers:
@@ -43,9 +52,7 @@ class Callers:
 
     def identify(self, request: Request) -> Caller:
         """The same `client:session` that the client's hooks report, where the client lets a server know it."""
-        known = request.session.client_params
-        name = known.client_info.name.lower() if known else "agent"
-        client = _CLIENT_NAMES.get(name, name.replace(":", "-")[:60] or "agent")
+        client = client_of(request)
         session = (request.meta or {}).get("sessionId")
         if client == "claude":
             session = os.environ.get("CLAUDE_CODE_SESSION_ID")

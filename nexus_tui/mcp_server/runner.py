@@ -59,6 +59,7 @@ class _Job:
 class Runner:
     def __init__(self, callers: Callers) -> None:
         self.callers = callers
+        self.instant: tuple[str, ...] = _INSTANT
         self._threads = threading.local()
         # Not anyio's pool: if slow calls filled that, nothing could read the message that cancels them.
         self._pool = ThreadPoolExecutor(_THREADS, "call")
@@ -79,6 +80,7 @@ class Runner:
     async def run(self, request: Request, work: Callable[[Context], T], tool: str = "") -> T:
         """Whatever goes wrong leaves as a `NexusError`. `tool` is the one whose time limit applies."""
         caller, folder, job = self.callers.identify(request), await self.callers.folder(request), _Job()
+        instant = tool in self.instant
 
         def act() -> T | NexusError:
             self._jobs.add(job)
@@ -86,10 +88,11 @@ class Runner:
                 kept = getattr(self._threads, "db", None)
                 ctx = Context(**caller._asdict(), cwd=folder or None, cancelled=lambda: job.cancelled, db=kept)
                 self._threads.db = ctx.db
-                ctx.place = _recent_place(ctx.cwd, int(time.monotonic()))
-                if tool in catalog.entries() and tool not in _INSTANT:
+                if tool in catalog.entries() and not instant:
                     job.give_up_at = time.monotonic() + (dispatch.time_limit(ctx, tool) or math.inf) + GRACE
-                ctx = arrivals.identify(ctx)
+                if not ctx.visitor:
+                    ctx.place = _recent_place(ctx.cwd, int(time.monotonic()))
+                    ctx = arrivals.identify(ctx)
                 claims.keep_alive(ctx)
                 with progress.watching(job.tell), progress.streaming(job.emit):
                     return work(ctx)
@@ -98,7 +101,7 @@ class Runner:
             finally:
                 self._jobs.discard(job)
 
-        outcome = act() if tool in _INSTANT else await self._on_thread(request, act, job)
+        outcome = act() if instant else await self._on_thread(request, act, job)
         if isinstance(outcome, NexusError):
             raise outcome
         return outcome

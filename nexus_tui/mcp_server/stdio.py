@@ -96,8 +96,13 @@ class _Input(anyio.AsyncFile[str]):
 
 
 def serve(chosen: Collection[str] | None) -> None:
-    settings = Context().settings
+    ctx = Context()
+    settings = ctx.settings
+    if ctx.hub and ctx.hub.bridged and not chosen and not settings.value("toolsets"):
+        chosen = ["core", "search"]
     runner = Runner(Callers(toolsets.chosen(settings, chosen)))
+    if ctx.hub:
+        runner.instant = ()
     server, guarded = assemble(runner), settings.flag("stdout_guard", True)
 
     async def run() -> None:

@@ -241,6 +241,11 @@ class Frame(App[None], inherit_bindings=False):
         return problems
 
     def _report_settings(self) -> None:
+        if self.store.hub:
+            self.warn_once(
+                f"The cockpit shows this machine's own store, not the hub at {self.store.hub}."
+                " For the team's board, use commands such as `nexus tasks`, or open the cockpit on the hub's machine."
+            )
         for problem in self._theme_problems:
             self.warn_once(problem)
         unknown = self.keymap.remapped.keys() - {place.action.id for place in self.DESTINATIONS}

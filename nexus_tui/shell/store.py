@@ -17,6 +17,9 @@ PATIENCE = 4.0
 class Store:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self.hub = ctx.hub.name if ctx.hub else ""
+        """The hub that this machine has joined. The cockpit shows this machine's own store all the same."""
+        ctx.hub = None
         self._closed = False
         self._lane = ThreadPoolExecutor(1, "store")
         self.home, self.cwd, self.clock, self.readonly = ctx.home, ctx.cwd, ctx.clock, ctx.readonly
@@ -44,6 +47,7 @@ class Store:
             with Context(
                 cwd=self.cwd, home=self.home, clock=self.clock, readonly=self.readonly, cancelled=given_up
             ) as ctx:
+                ctx.hub = None
                 return work(ctx)
 
         try:

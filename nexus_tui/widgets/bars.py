@@ -57,6 +57,7 @@ class TopBar(Bar):
     def render(self) -> Content:
         stale, gone, _ = self._shown
         flags = {"! stale": stale, "! folder gone": gone, "read-only": self.app.store.readonly, "demo": self.app.demo}
+        flags["! not the hub"] = bool(self.app.store.hub)
         right: list[Item] = [(cells.line((f"{flag}  ", "$warning")), "") for flag, on in flags.items() if on]
         right.append((cells.line((one_line(self.app.project_name, 28), "bold"), (" ▾ ", MUTED)), "app.project"))
         # As the window narrows, the other screens' names go first, and then the program's own.

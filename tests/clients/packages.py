@@ -19,6 +19,7 @@ PACKAGES = {
     "gemini": ("@google/gemini-cli@0.72.0", ".bin/gemini"),
     "server-memory": ("@modelcontextprotocol/server-memory@2026.8.31", ".bin/mcp-server-memory"),
     "server-filesystem": ("@modelcontextprotocol/server-filesystem@2026.8.31", ".bin/mcp-server-filesystem"),
+    "conformance": ("@modelcontextprotocol/conformance@0.2.0-alpha.12", ".bin/conformance"),
     "ccusage": ("ccusage@20.0.24", ".bin/ccusage"),
 }
 FOLDER = Path(os.environ.get("NEXUS_TEST_CLIENTS") or Path(__file__).parents[2] / ".cache" / "npm").absolute()

@@ -48,7 +48,7 @@ def add(ctx: Context, tool: str, arguments: Any, *, outcome: str, text: str, ms:
         "answer": zlib.crc32(steady.encode(errors="replace")),
     }
     calls.add(ctx.home, call)
-    if ctx.is_person:
+    if ctx.is_human:
         return ""
     same = f"SELECT count(*) AS times FROM ({_LATEST}) WHERE (tool, question, answer) = (:tool, :question, :answer)"
     times = calls.rows(ctx.home, same, call | _window(ctx, LOOP_CALLS))[0]["times"]

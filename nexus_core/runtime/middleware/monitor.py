@@ -30,7 +30,7 @@ def log(ctx: Context, message: str, level: str = "INFO") -> None:
 def warn(ctx: Context, message: str) -> None:
     """A server's stderr is its client's log. The person's is their screen, and a script is no runaway."""
     log(ctx, message, "WARNING")
-    if not ctx.is_person:
+    if not ctx.is_human:
         with suppress(OSError, ValueError):
             print(f"nexus: {one_line(mask(message), 600)}", file=sys.stderr, flush=True)
 

@@ -35,5 +35,5 @@ CREATE TABLE hub_outbox (
 );
 CREATE INDEX hub_outbox_by_session ON hub_outbox (session_id);
 
--- On a hub: the `id` of the last capture that it took from each agent.
-CREATE TABLE hub_received (agent TEXT PRIMARY KEY, last INTEGER NOT NULL);
+-- On a hub: the `id` of the last capture that it took from each session.
+CREATE TABLE hub_received (source TEXT PRIMARY KEY, last INTEGER NOT NULL);

@@ -1,0 +1,49 @@
+"""What a token may run on this hub."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from nexus_core.runtime import catalog, toolsets
+from nexus_core.runtime.hub import sharing
+
+
+class Grant(NamedTuple):
+    toolsets: frozenset[str]
+    """What it is shown."""
+    tools: frozenset[str]
+
+
+@lru_cache(maxsize=256)
+def of(served: frozenset[str], named: tuple[str, ...]) -> Grant:
+    """From the toolsets that the hub serves, and the tools or toolsets that the token names."""
+    entries = catalog.entries()
+    known = frozenset(named) & {*entries, *catalog.toolset_names()}
+    enabled = served | known
+    # Whatever touches the hub's own machine has to be meant. `all` and `core` are asked for without that in mind.
+    meant = (served | known) - {"all", "core", "cartographer", "prime"}
+    tools = set()
+    for name, entry in entries.items():
+        if named and not toolsets.is_listed(known, name, entry["toolset"]):
+            continue
+        if _is_contained(entry):
+            if not toolsets.is_guarded(entry["effects"]) or toolsets.is_listed(enabled, name, entry["toolset"]):
+                tools.add(name)
+        elif toolsets.is_listed(meant, name, entry["toolset"]):
+            tools.add(name)
+    return Grant(enabled, frozenset(tools))
+
+
+def _is_contained(entry: catalog.Entry) -> bool:
+    """Whether it leaves the hub's files and programs alone."""
+    if entry["name"] in sharing.ANYWHERE or sharing.is_shared(entry["module"], entry["effects"]):
+        return True
+    return is_metered(entry["name"]) and entry["toolset"] == "gateway" and _only_asks(entry)
+
+
+def _only_asks(entry: catalog.Entry) -> bool:
+    return set(entry["effects"]) <= {"read", "network"} and not entry.get("saves")
+
+
+def is_metered(tool: str) -> bool:
+    """Whether it reaches outside, and so may spend the hub's credits."""
+    return "network" in catalog.entries().get(tool, {}).get("effects", ())

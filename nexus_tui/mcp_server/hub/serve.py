@@ -1,0 +1,121 @@
+"""`nexus serve`: the same MCP server as on stdio, over Streamable HTTP, beside the hub's own routes."""
+
+import gc
+import importlib
+import logging
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+
+import uvicorn
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from nexus_core.errors import Invalid
+from nexus_core.gateway.access import tokens
+from nexus_core.gateway.access.rates import Rates
+from nexus_core.knowledge import embeddings
+from nexus_core.runtime import toolsets
+from nexus_core.runtime.context import Context
+from nexus_tui.mcp_server.hub import admin
+from nexus_tui.mcp_server.hub.gate import Gate, is_loopback
+from nexus_tui.mcp_server.hub.visitors import Visitors
+from nexus_tui.mcp_server.runner import Runner
+from nexus_tui.mcp_server.server import FRAME_LIMIT, assemble
+
+SESSIONS = 2_000
+_LAST_ANSWERS = 3
+_IDLE_SECONDS = 75
+"""Longer than clients keep a spare connection, so that none is closed just as it is reused."""
+
+
+class _Mcp:
+    def __init__(self, manager: StreamableHTTPSessionManager) -> None:
+        self._manager = manager
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._manager.handle_request(scope, receive, send)
+
+
+async def _no_route(request: Request, error: Exception) -> JSONResponse:
+    assert isinstance(error, HTTPException)
+    return JSONResponse({"error": f"{error.detail}. MCP is at /mcp."}, error.status_code, error.headers)
+
+
+def application(ctx: Context, served: frozenset[str], *, loopback: bool) -> ASGIApp:
+    visitors, rates = Visitors(served, ctx.place), Rates()
+    runner = Runner(visitors)
+    # A call that waited for the store on the event loop would hold up every other caller.
+    runner.instant = ("sys_echo",)
+    manager = StreamableHTTPSessionManager(assemble(runner), max_request_body_size=FRAME_LIMIT, max_sessions=SESSIONS)
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        try:
+            async with manager.run():
+                yield
+        finally:
+            runner.stop()
+
+    managing = admin.routes(rates)
+    routes = [
+        Route("/mcp", _Mcp(manager)),
+        Route("/mcp/", _Mcp(manager)),
+        Route("/call", visitors.call, methods=["POST"]),
+        Route("/health", admin.health),
+        Mount("/admin/api", routes=managing),
+        Mount("/admin", routes=managing),
+    ]
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers={HTTPException: _no_route})
+    return Gate(app, ctx, rates, loopback=loopback)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda found: found[0])
+        listener = socket.create_server(address, family=family, backlog=1_024)
+    except (OSError, ValueError) as error:
+        raise Invalid(f"Nexus cannot listen on {host}:{port}: {error}.", "Choose another --port or --host.") from None
+    # Connections inherit this. Without it each streamed reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(host: str, port: int, chosen: Collection[str] | None) -> None:
+    # A hub never passes calls on, and neither does the work that it starts.
+    os.environ["NEXUS_URL"] = "off"
+    with Context() as ctx, _listen(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        served, loopback = toolsets.chosen(ctx.settings, chosen), is_loopback(address)
+        app = application(ctx, served, loopback=loopback)
+        # The first hook to call has too little patience for imports.
+        importlib.import_module("nexus_core.insight.brief")
+        shown = f"[{address}]" if ":" in address else address
+        notes = [f"Nexus is serving {', '.join(sorted(served))} at http://{shown}:{port}/mcp. Ctrl+C stops it."]
+        if not any(token["status"] == "active" for token in tokens.list_tokens(ctx, limit=10**6)["items"]):
+            notes.append("No token can open it yet. Make one with `nexus access create NAME`.")
+        if not loopback:
+            notes.append("Other machines can reach it, and it does not encrypt. Put a TLS proxy or a VPN in front.")
+        print("\n".join(notes), file=sys.stderr, flush=True)
+        logging.getLogger("mcp").setLevel(logging.ERROR)
+        # There is no access log, since an address can hold a token.
+        config = uvicorn.Config(
+            app,
+            access_log=False,
+            log_level="warning",
+            lifespan="on",
+            ws="none",
+            server_header=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=_LAST_ANSWERS,
+        )
+        gc.freeze()
+        with embeddings.keeping_up():
+            uvicorn.Server(config).run([listener])
