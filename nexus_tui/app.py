@@ -11,7 +11,9 @@ class Cockpit(Everywhere):
         Destination("3", "Fleet", "nexus_tui.screens.fleet:FleetScreen", "projects repositories"),
         Destination("4", "Fuel", "nexus_tui.screens.fuel:FuelScreen", "spend usage relay"),
         Destination("5", "Graph", "nexus_tui.screens.graph:GraphScreen", "decisions conflicts"),
-        Destination("6", "Overseer", "nexus_tui.screens.overseer:OverseerScreen", "risks plan critique gaps"),
+        Destination(
+            "6", "Overseer", "nexus_tui.screens.overseer:OverseerScreen", "risks plan critique gaps chat review"
+        ),
         Destination("7", "Log", "nexus_tui.screens.log:LogScreen", "events activity"),
         Destination("8", "Handover", "nexus_tui.screens.handover:HandoverScreen", "brief"),
         Destination("9", "Memory", "nexus_tui.screens.memory:MemoryScreen", "memories recall"),

@@ -22,6 +22,8 @@ from nexus_core.store.kinds import (
     Record,
 )
 from nexus_core.store.kinds.memory import MEMORY
+from nexus_core.store.kinds.overseer import ADVICE, PROPOSAL
+from nexus_core.text import one_line
 from nexus_core.transfer import board, cartographer_fuel, claude_memory, sources
 from nexus_core.transfer.cartographer_projects import Names
 from nexus_core.transfer.job import Item, Job, naming
@@ -35,7 +37,6 @@ _ECHOES = r"Dashboard online|Session ended|\[.*\] Handover (?:updated|deleted)"
 _LEFT_OUT = {
     "gpu_history": "measurements of another machine's state",
     "_scheduledScans": "results of past scans; Nexus makes its own",
-    "_suggestedContradictions": "a model's suggestions; those that you accepted are links",
     "_sessionTiming": "Cartographer stores it in no dependable time zone",
     "_autolinkConfig": "a setting that Nexus does not have",
     "_memoryBridge": "put extra folders under [memory_sources] in config.toml",
@@ -72,6 +73,7 @@ class _Store:
             *(("ledger", self._decision), ("graph_edges", self._edge), ("tasks", self._task)),
             *(("sessions", self._session), ("thoughts", self._thought), ("activity", self._activity)),
             *(("scratchpads", self._scratchpad), ("bookmarks", self._bookmark), ("advice", self._advice)),
+            ("_suggestedContradictions", self._suggestion),
         ):
             self._each(name, convert)
         board.line_up(self.job, [item for item in self.job.items if item.kind is TASK])
@@ -251,18 +253,42 @@ class _Store:
         )
 
     def _advice(self, row: Record, where: str) -> None:
-        """A model's advice is history and no fact, so it becomes a note, which recall does not offer as one."""
-        verdict = {"true": "accepted", "false": "rejected"}.get(text(row, "accepted").lower(), "")
-        lines = {
-            "Advice on": text(row, "question") or text(row, "source"),
-            "Answer": text(row, "recommendation"),
-            "Verdict": "; ".join(filter(None, [verdict, text(row, "outcome"), text(row, "notes")])),
-        }
-        note = "\n".join(f"{label}: {value}" for label, value in lines.items() if value)
+        verdict = text(row, "outcome").strip().lower()
+        if verdict not in ("worked", "partial", "wrong"):
+            verdict = {"true": "accepted", "false": "rejected"}.get(text(row, "accepted").lower(), "unjudged")
         decision = self.found.get(("ledger", number(row, "decision_id"))) if row.get("decision_id") else None
-        item = self._add("advice", row, where, NOTE, (decision and decision.project) or self.names.unsorted, text=note)
+        question, source = text(row, "question").strip(), text(row, "source").strip().lower()
+        item = self._add(
+            *("advice", row, where, ADVICE, (decision and decision.project) or self.names.of("", question)),
+            question=question or (f"Cartographer's {source or 'advice'}" if text(row, "recommendation") else ""),
+            answer=text(row, "recommendation"),
+            mode="plan" if source == "plan" else "ask",
+            verdict=verdict,
+            note=text(row, "notes"),
+        )
         if item and decision:
             self.job.link(item, "informs", decision, where)
+
+    def _suggestion(self, row: Record, where: str) -> None:
+        """A dismissed one comes too, so that the pair is not proposed again."""
+        source, target = (self.found.get(("ledger", number(row, end))) for end in ("from_id", "to_id"))
+        if not (source and target and source.kind is target.kind is DECISION) or source is target:
+            self.job.skip(where, "it does not name two decisions")
+            return
+        confidence, created = number(row, "confidence"), time(row, "created_at")
+        fields = {
+            "from_id": source.key,
+            "to_id": target.key,
+            "rel": "contradicts",
+            "confidence": confidence if confidence is not None and 0 <= confidence <= 1 else None,
+            "reason": one_line(text(row, "reason"), 2_000),
+            "model": one_line(text(row, "model"), 150),
+            "status": {"accepted": "accepted", "dismissed": "rejected"}.get(text(row, "status").lower(), "pending"),
+            "created_at": created,
+            "updated_at": time(row, "decided_at"),
+        }
+        key = f"cartographer:suggestion/{number(row, 'id')}/{created}/{source.key}/{target.key}"
+        self.job.add(Item(key, PROPOSAL, where, fields, source.project))
 
     def _handover(self, name: str, card: Record, where: str) -> None:
         author, content = text(card, "updated_by"), text(card, "content")

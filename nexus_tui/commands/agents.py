@@ -8,7 +8,6 @@ import typer
 
 from nexus_core.agents import model_choice, pool, rights, transcripts, turns
 from nexus_core.errors import NexusError
-from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.text import printable
 from nexus_tui.commands import options as opt
@@ -124,25 +123,8 @@ def configure(
 
 
 def _stream(**arguments: Any) -> None:
-    """The answer goes to stdout as it arrives. What the agent is doing, and the figures, go to stderr."""
-    stage, mid_line = "", False
-
-    def write(text: str) -> None:
-        nonlocal mid_line
-        mid_line = not text.endswith("\n") if text else mid_line
-        print(printable(text), end="", flush=True)
-
-    def tell(now: str, _done: int, _total: int) -> None:
-        nonlocal stage
-        if now != stage and sys.stderr.isatty():
-            write("\n" * mid_line)
-            typer.secho(printable(stage := now), dim=True, err=True)
-
-    try:
-        with Context() as ctx, progress.streaming(write), progress.watching(tell):
-            answer = turns.ask(ctx, **arguments)
-    finally:
-        write("\n" * mid_line)
+    with Context() as ctx, output.showing_answer():
+        answer = turns.ask(ctx, **arguments)
     typer.secho(printable(f"{answer.get('warning', '')} {turns.footer(answer)}".strip()), dim=True, err=True)
 
 

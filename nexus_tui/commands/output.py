@@ -83,6 +83,29 @@ def showing_output() -> Iterator[None]:
         print(end="\n" * (last != "\n"), file=sys.stderr, flush=True)
 
 
+@contextmanager
+def showing_answer() -> Iterator[None]:
+    """A model's answer on stdout, as it arrives. In a terminal, what is being done meanwhile goes to stderr."""
+    stage, mid_line = "", False
+
+    def write(text: str) -> None:
+        nonlocal mid_line
+        mid_line = not text.endswith("\n") if text else mid_line
+        print(printable(text), end="", flush=True)
+
+    def tell(now: str, _done: int, _total: int) -> None:
+        nonlocal stage
+        if now != stage and sys.stderr.isatty():
+            write("\n" * mid_line)
+            typer.secho(printable(stage := now), dim=True, err=True)
+
+    try:
+        with progress.streaming(write), progress.watching(tell):
+            yield
+    finally:
+        write("\n" * mid_line)
+
+
 def show(operation: Operation[Any], result: Result, as_json: bool, *, empty: str = "") -> None:
     if as_json:
         print_json(result)

@@ -1,4 +1,4 @@
-"""Screen 6: what could go wrong, what to do next, what is stuck and what is missing."""
+"""Screen 6: what rules find in the records, a chat with a model about them, and its proposals to review."""
 
 from contextlib import suppress
 from functools import partial
@@ -16,9 +16,12 @@ from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.shell.probes import Probe, ProbedPage
 from nexus_tui.widgets import cells, record
 from nexus_tui.widgets.cells import MUTED, Part
+from nexus_tui.widgets.chat import Chat
 from nexus_tui.widgets.findings import MOST, Findings, Summed
 from nexus_tui.widgets.pane import Pane
+from nexus_tui.widgets.review import Review
 from nexus_tui.widgets.rows import Rows, listed
+from nexus_tui.widgets.views import Sheet, Tabs
 
 _ASIDE = {"later": "later", "held": "held by an agent", "review": "waits for review", "blocked": "cannot start"}
 
@@ -66,10 +69,13 @@ class Plan(Summed):
 
 
 class OverseerScreen(ProbedPage):
-    """Risks, a plan, a critique and gaps, worked out from your records and repositories by rules. No model is asked."""
+    """Findings come from rules. Chat and Review use a model, which is contacted only when you ask for something."""
 
     DEFAULT_CSS = """
     OverseerScreen #detail { height: 1fr; }
+    OverseerScreen.-narrow Chat #talk { layout: vertical; }
+    OverseerScreen.-narrow Chat #beside { layout: horizontal; width: 1fr; height: 5; }
+    OverseerScreen.-narrow Chat #beside Rows, OverseerScreen.-narrow Chat #beside #history { width: 1fr; height: 1fr; }
     """
 
     def body(self) -> ComposeResult:
@@ -99,14 +105,68 @@ class OverseerScreen(ProbedPage):
         ]
         self.detail = Pane("Detail", help="The selected finding, and the record that it is about.", id="detail")
         self._subject: Rows = self.lists[0]
-        yield from self.lists
-        yield self.detail
+        self.findings, self.chat, self.review = Sheet("Findings", *self.lists, self.detail), Chat(self), Review(self)
+        self.views: tuple[Sheet, ...] = (self.findings, self.chat, self.review)
+        self.view: Sheet = self.findings
+        self.chat.display = self.review.display = False
+        self.tabs = Tabs(self)
+        yield self.tabs
+        yield from self.views
+
+    async def load(self) -> None:
+        await (super().load() if self.view is self.findings else self.view.load())
+        await self.review.recount()
+        self.tabs.refresh()
+
+    def filtered(self) -> list[Rows]:
+        return [self.chat.history] if self.view is self.chat else list(self.view.query(Rows))
+
+    async def show(self, view: Sheet) -> None:
+        self.minimize()
+        if view is not self.view:
+            self.view.display, self.view = False, view
+            view.display = True
+            self.set_focus(self._subject if view is self.findings else view.query(".panel").first())
+            await self.reload()
+
+    async def turn_to(self, name: str) -> None:
+        if name != "overseer":
+            await self.show(next((view for view in self.views if view.tab.lower() == name), self.findings))
+            await super().turn_to(name)
+
+    @action("chat.ask", "a", "Ask the Overseer", footer="ask", writes=True)
+    async def ask(self) -> None:
+        """From another tab it is a new question, unless a conversation is under way."""
+        fresh = self.view is not self.chat and not self.chat.is_under_way
+        await self.show(self.chat)
+        await self.chat.begin(fresh=fresh)
+
+    @action("chat.new", "A", "Ask the Overseer in a new conversation", writes=True)
+    async def ask_afresh(self) -> None:
+        await self.show(self.chat)
+        await self.chat.begin(fresh=True)
+
+    @action("chat.plan", "p", "Have the Overseer plan the session", writes=True)
+    async def ask_for_plan(self) -> None:
+        await self.show(self.chat)
+        await self.chat.begin(fresh=True, planning=True)
+
+    @action("tabs.next", "v", "Next view", footer="view")
+    async def next_view(self) -> None:
+        await self.show(self.views[(self.views.index(self.view) + 1) % len(self.views)])
+
+    @action("tabs.previous", "V", "Previous view")
+    async def previous_view(self) -> None:
+        await self.show(self.views[self.views.index(self.view) - 1])
+
+    async def show_change(self, ref: str) -> None:
+        await (super().show_change(ref) if self.view is self.findings else self.view.load())
 
     def resized(self) -> None:
         """Each list gets the lines that it needs. If they cannot all fit, the one in use gets most."""
         self.detail.display = self.app.size.height >= _DETAIL_FROM
         lines = dict.fromkeys(self.lists, 3)
-        spare = self.app.size.height - 2 - sum(lines.values()) - _DETAIL_LINES * self.detail.display
+        spare = self.app.size.height - 3 - sum(lines.values()) - _DETAIL_LINES * self.detail.display
         for _ in range(spare):
             short = [rows for rows in self.lists if lines[rows] < rows.lines_wanted]
             if short or not self.detail.display:
@@ -116,7 +176,9 @@ class OverseerScreen(ProbedPage):
         self.spawn(self._describe, "detail")
 
     def highlighted(self, rows: Rows) -> None:
-        if rows is self.focused:
+        if rows not in self.lists:
+            self.view.highlighted(rows)
+        elif rows is self.focused:
             self._subject = rows
             self.resized()
 
@@ -135,3 +197,9 @@ class OverseerScreen(ProbedPage):
 
     async def open(self) -> None:
         await (self.focused.open_source() if isinstance(self.focused, Findings) else super().open())
+
+    def copy(self) -> None:
+        if self.view is self.chat:
+            self.chat.copy()
+        else:
+            super().copy()

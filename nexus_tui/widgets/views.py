@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from textual import events
+from textual.containers import Vertical
 from textual.content import Content
+from textual.widget import Widget
 
 from nexus_core.errors import NotFound
 from nexus_core.knowledge import browsing
@@ -20,6 +22,9 @@ from nexus_tui.widgets import cells
 from nexus_tui.widgets.bars import Bar
 from nexus_tui.widgets.cells import MUTED
 from nexus_tui.widgets.rows import Draw, MarkableRows, Rows, Source, listed
+
+if TYPE_CHECKING:
+    from nexus_tui.shell.frame import Frame
 
 MOST = 1_000
 """How many rows of an analysis are listed."""
@@ -112,13 +117,46 @@ class Analysis(View):
         super().settled(records)
 
 
+class Sheet(Vertical):
+    """A tab of several panels."""
+
+    app: "Frame"
+
+    def __init__(self, tab: str, *children: Widget, urgent: bool = False) -> None:
+        super().__init__(*children)
+        self.tab, self.urgent = tab, urgent
+        self.count: int | None = None
+
+    async def load(self) -> None:
+        """Read what it shows."""
+
+    def highlighted(self, rows: Rows) -> None:
+        """The selection in one of its lists changed."""
+
+
+class Tab(Protocol):
+    tab: str
+    urgent: bool
+    count: int | None
+
+
+class Tabbed(Protocol):
+    @property
+    def views(self) -> Sequence[Tab]: ...
+
+    @property
+    def view(self) -> Tab: ...
+
+    async def show(self, view: Any) -> None: ...
+
+
 class Tabs(Bar):
     DEFAULT_CSS = "Tabs { background: $background; }"
 
-    def __init__(self, page: "Browser") -> None:
+    def __init__(self, page: Tabbed) -> None:
         super().__init__()
         self._page = page
-        self._shown: list[View] = []
+        self._shown: list[Tab] = []
 
     def render(self) -> Content:
         views, current = self._page.views, self._page.view
@@ -132,7 +170,7 @@ class Tabs(Bar):
         self._shown = list(tabs)
         return self.lay_out([(text, "") for text in tabs.values()], [])
 
-    def _tab(self, view: View, *, counted: bool) -> Content:
+    def _tab(self, view: Tab, *, counted: bool) -> Content:
         number = f" {view.count:,}" if counted and view.count else ""
         count = (number, "bold $warning" if view.urgent else MUTED)
         if view is self._page.view:

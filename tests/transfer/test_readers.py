@@ -114,7 +114,8 @@ def test_each_of_cartographers_traps_is_handled(ctx, tmp_path):
         assert fault in skipped
     times = ctx.db.column("SELECT read_at FROM fuel_readings ORDER BY id")
     assert times and times == sorted(times)
-    assert [note["text"].split(":")[0] for note in every(ctx, "note")] == ["Scratchpad", "Advice on"]
+    assert [note["text"].split(":")[0] for note in every(ctx, "note")] == ["Scratchpad"]
+    assert [(each["verdict"], each["note"]) for each in every(ctx, "advice")] == [("worked", "good call")]
     assert "Partitioning notes https://example.com/pg/partitions" in titled(ctx, "memory")
 
 
