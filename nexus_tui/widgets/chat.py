@@ -113,7 +113,7 @@ class Chat(Sheet):
 
     def highlighted(self, rows: Rows) -> None:
         if rows is self.history:
-            if rows.has_focus and not self._is_answering:
+            if rows is self._page.focused and not self._is_answering:
                 self._fresh, self._asked = False, None
             self._page.spawn(self._follow, "chat")
 
@@ -241,11 +241,11 @@ class Chat(Sheet):
     @action("record.open", "enter", "Open the selected record", footer="open")
     async def open(self) -> None:
         """In the answer it opens what is cited, and among several it goes to their list."""
-        if self.history.has_focus:
+        if self._page.focused is self.history:
             self._page.set_focus(self.answer)
         elif not self.cited.selected:
             raise Unavailable(f"{self._current()['ref']} cites no record.", "Ask what it is based on.")
-        elif self.cited.has_focus or self.cited.total == 1:
+        elif self._page.focused is self.cited or self.cited.total == 1:
             await record.open_record(self.app, self.cited.selected["ref"])
         else:
             self._page.set_focus(self.cited)
