@@ -20,10 +20,10 @@ PATIENCE = 120
 _INHERITED = ("PATH", "HOME", "USERPROFILE", "APPDATA", "SYSTEMROOT", "COMSPEC", "PATHEXT", "LANG")
 
 
-def require(name):
+def require(name, find=packages.program):
     """A client's program. Without it the test is skipped, unless NEXUS_TEST_NO_SKIPS is set, as it is in CI."""
     try:
-        return packages.program(name)
+        return find(name)
     except packages.Unavailable as reason:
         (pytest.fail if os.environ.get("NEXUS_TEST_NO_SKIPS") else pytest.skip)(str(reason))
 

@@ -51,6 +51,23 @@ def program(name):
     return found[0]
 
 
+def node_from(version):
+    """Node.js of this version or later: the one on PATH, or else conda-forge's, through micromamba."""
+    node = shutil.which("node")
+    if node and int(subprocess.check_output([node, "-p", "parseInt(process.versions.node)"])) >= version:
+        return Path(node)
+    folder = FOLDER / f"nodejs-{version}"
+    node = folder / ("node.exe" if os.name == "nt" else "bin/node")
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with FileLock(FOLDER / "nodejs.lock"):
+        if not node.exists() and (mamba := shutil.which("micromamba")):
+            options = ["-r", FOLDER / "mamba", "-p", folder, "-c", "conda-forge", "--override-channels"]
+            subprocess.run([mamba, "create", "-y", "-q", *options, f"nodejs={version}"], env=_NPM_ENVIRONMENT)
+    if not node.exists():
+        raise Unavailable(f"This needs Node.js {version} or later on PATH, or micromamba to install it")
+    return node
+
+
 def _install(npm, package, folder):
     flags = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
     done = subprocess.run(

@@ -173,7 +173,7 @@ def test_tokens_through_the_admin_api_are_audited_and_never_kept(hub):
     assert hub.post(token, "tools/list").status_code == 401
     assert hub.admin("DELETE", f"/tokens/{id}") == {"ok": True}
     hub.admin("DELETE", f"/tokens/{id}", 404)
-    query = {"resourceType": "token", "resourceId": id, "order": "asc", "limit": 3}
+    query = {"resourceType": "client_token", "resourceId": id, "order": "asc", "limit": 3}
     log = hub.admin("GET", "/audit-logs", params=query)
     assert [entry["eventType"] for entry in log["logs"]] == ["token.create", "token.reveal", "token.revoke"]
     assert log["pagination"] == {"totalItems": 4, "totalPages": 2, "currentPage": 1, "limit": 3}

@@ -41,6 +41,10 @@ def note_use(ctx: Context, id: int) -> None:
     ctx.db.rows("UPDATE access_tokens SET last_used_at = :now WHERE id = :id", {"now": ctx.records.now(), "id": id})
 
 
+def count_active(ctx: Context) -> int:
+    return sum(_public(ctx, row)["status"] == "active" for row in ctx.db.rows("SELECT * FROM access_tokens"))
+
+
 def name_from(description: str) -> str:
     """The nearest name to free text."""
     return re.sub(r"[^\w.-]+", "-", description)[:NAME_LIMIT].strip("-") or "client"

@@ -1,6 +1,5 @@
 """The admin API, with mcp-nexus's routes and field names. Each route is a view on operations."""
 
-from collections.abc import Callable
 from typing import Any
 
 from starlette.requests import Request
@@ -10,13 +9,12 @@ from starlette.routing import BaseRoute, Route
 from nexus_core.errors import Invalid, NexusError
 from nexus_core.gateway.access import audit
 from nexus_core.gateway.access.rates import Rates, TooOften
+from nexus_core.gateway.keys import manage
 from nexus_core.runtime.context import Context
-from nexus_tui.mcp_server.hub import admin_tokens, threads
-from nexus_tui.mcp_server.hub.asks import Ask, Gone
+from nexus_tui.mcp_server.hub import admin_keys, admin_tokens, admin_usage, threads
+from nexus_tui.mcp_server.hub.asks import Ask, Gone, View
 from nexus_tui.mcp_server.hub.gate import address_of, too_often
 from nexus_tui.mcp_server.hub.visitors import AsciiJson
-
-View = Callable[[Ask], Any]
 
 _STATUSES = {
     "invalid": 400,
@@ -32,7 +30,7 @@ _STATUSES = {
 
 
 def routes(rates: Rates) -> list[BaseRoute]:
-    views: dict[str, View] = admin_tokens.VIEWS
+    views = admin_keys.VIEWS | admin_tokens.VIEWS | admin_usage.VIEWS
     return [_route(route, view, rates) for route, view in views.items()]
 
 
@@ -58,6 +56,7 @@ def _route(route: str, view: View, rates: Rates) -> Route:
 
 async def health(request: Request) -> Response:
     try:
-        return JSONResponse({"ok": True, "activeKeys": await threads.run("health", lambda ctx: 0)})
+        counts = await threads.run("health", manage.counts)
     except NexusError:
         return JSONResponse({"ok": False}, 503)
+    return JSONResponse({"ok": True, "activeKeys": sum(each["active"] for each in counts.values())})

@@ -1,13 +1,12 @@
 """The admin API's routes for tokens and the audit log."""
 
-from collections.abc import Callable
-from typing import Any
-
 from nexus_core.gateway.access import audit, tokens
 from nexus_core.runtime.operation import Result
-from nexus_tui.mcp_server.hub.asks import OK, Ask, Gone, renamed
+from nexus_tui.mcp_server.hub.asks import OK, Ask, Gone, View, renamed
 
 _SORTS = {"timestamp": "at", "eventType": "event", "resourceType": "resource_type"}
+_RESOURCES = {"key": "tavily_key", "token": "client_token"}
+"""The audit log's kinds of resource that mcp-nexus names otherwise."""
 
 
 def _list(ask: Ask) -> list[Result]:
@@ -49,23 +48,25 @@ def _delete(ask: Ask) -> Result:
 
 
 def _audit_row(entry: Result) -> Result:
-    about = {"eventType": "event", "resourceType": "resource_type", "resourceId": "resource_id"}
-    return renamed(entry, timestamp="at", actor="actor", ip="address", outcome="outcome", details="details", **about)
+    about = {"eventType": "event", "resourceId": "resource_id", "detailsJson": "details"}
+    kind = {"resourceType": _RESOURCES.get(entry["resource_type"], entry["resource_type"])}
+    return renamed(entry, timestamp="at", actor="actor", ip="address", outcome="outcome", **about) | kind
 
 
 def _audit_log(ask: Ask) -> Result:
+    kind = ask.query.get("resourceType")
     return ask.paged(
         audit.list_audit,
         _audit_row,
         event=ask.query.get("eventType"),
         outcome=ask.query.get("outcome"),
-        resource_type=ask.query.get("resourceType"),
+        resource_type=next((ours for ours, theirs in _RESOURCES.items() if theirs == kind), kind),
         resource_id=ask.query.get("resourceId"),
         sort=_SORTS.get(sort := ask.query.get("sort", ""), sort),
     )
 
 
-VIEWS: dict[str, Callable[[Ask], Any]] = {
+VIEWS: dict[str, View] = {
     "GET /tokens": _list,
     "POST /tokens": _create,
     "GET /tokens/{id}/reveal": _reveal,

@@ -54,6 +54,14 @@ class Ask(NamedTuple):
         return int(text)
 
 
+View = Callable[[Ask], Any]
+
+
+def picked(record: Result, **names: str) -> Result:
+    """`picked(token, createdAt="created_at")`."""
+    return {theirs: record[ours] for theirs, ours in names.items()}
+
+
 def renamed(record: Result, **names: str) -> Result:
-    """`renamed(token, createdAt="created_at")`. As in mcp-nexus, `id` is text."""
-    return {"id": str(record["id"])} | {theirs: record[ours] for theirs, ours in names.items()}
+    """The same with its `id`, which is text, as in mcp-nexus."""
+    return {"id": str(record["id"])} | picked(record, **names)

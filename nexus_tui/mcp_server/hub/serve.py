@@ -99,7 +99,7 @@ def serve(host: str, port: int, chosen: Collection[str] | None) -> None:
         importlib.import_module("nexus_core.insight.brief")
         shown = f"[{address}]" if ":" in address else address
         notes = [f"Nexus is serving {', '.join(sorted(served))} at http://{shown}:{port}/mcp. Ctrl+C stops it."]
-        if not any(token["status"] == "active" for token in tokens.list_tokens(ctx, limit=10**6)["items"]):
+        if not tokens.count_active(ctx):
             notes.append("No token can open it yet. Make one with `nexus access create NAME`.")
         if not loopback:
             notes.append("Other machines can reach it, and it does not encrypt. Put a TLS proxy or a VPN in front.")
