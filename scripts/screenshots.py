@@ -14,8 +14,9 @@ from nexus_core.setup import demo
 from nexus_tui.app import Cockpit
 
 NOW = datetime(2026, 3, 12, 15, 45, tzinfo=UTC)
-SHOTS = {place.name: [place.key] for place in Cockpit.DESTINATIONS if place.key} | {"graph": ["5", "j", "j", "l"]}
+SHOTS = {place.name: [place.key] for place in Cockpit.DESTINATIONS if place.key}
 """Each picture's name, and the keys that lead to it."""
+SHOTS |= {"graph": ["5", "j", "j", "l"], "chat": ["6", "v"]}
 
 
 async def draw(home: str, repository: str, keys: list[str], size: tuple[int, int] = (140, 40)) -> str:

@@ -1,17 +1,21 @@
 """A Nexus export. Records are matched by UUID, and every pointer follows its record to its id here."""
 
+import re
 from functools import cached_property
 
 from nexus_core.errors import Invalid
 from nexus_core.runtime import progress
 from nexus_core.store import events, library
 from nexus_core.store.kinds import HANDOVER, KINDS, PROJECT, Kind, Record
+from nexus_core.store.kinds.overseer import ADVICE, PROPOSAL
 from nexus_core.transfer import engine, ledger, nexus_history, rows
 from nexus_core.transfer.export_file import ExportFile
 from nexus_core.transfer.job import Job, naming
 from nexus_core.work import projects
 
 _IDENTITY = ("id", "uuid", "author", "created_at", "updated_at")
+_CITING = {ADVICE: ("answer", "cited"), PROPOSAL: ("reason",)}
+"""A model's words, which never change. Their refs were checked, so they must go on naming the same records."""
 
 
 def read(job: Job) -> None:
@@ -40,6 +44,9 @@ class Merge:
         for ref, name in self._late:
             if record := self._here(ref):
                 self.ctx.records.overwrite(record, {name: self.translate(ref, self.file.records[ref])[name]})
+        for ref in self.created:
+            if _kind(ref) in _CITING:
+                self._follow_citations(ref)
         for ref in progress.track("Comparing", self._existing):
             with naming(ref):
                 self._update(ref)
@@ -124,6 +131,23 @@ class Merge:
             self._late.append((ref, name))
         return values
 
+    def _follow_citations(self, ref: str) -> None:
+        kind, theirs, ours = _kind(ref), self.file.records[ref], self._here(ref)
+        assert ours
+        cited = theirs["cited"] if kind is ADVICE else [f"decision:{theirs[end]}" for end in ("from_id", "to_id")]
+
+        def here(found: re.Match[str]) -> str:
+            if found[0] not in cited or KINDS.get(found[1]) in self._fresh:
+                return found[0]
+            return f"{found[1]}:{id}" if (id := self.ids.get(found[0])) else f"{found[1]} elsewhere"
+
+        def reword(text: str) -> str:
+            return re.sub(r"(?<![a-z])([a-z]+):\d+", here, text)
+
+        new = {name: [*map(reword, ours[name])] if name == "cited" else reword(ours[name]) for name in _CITING[kind]}
+        if changes := {name: value for name, value in new.items() if value != ours[name]}:
+            self.ctx.records.overwrite(ours, changes)
+
     def _same_project(self, theirs: Record) -> Record | None:
         """The same remote or, unless the two have different remotes, the same folder or name."""
 
@@ -167,7 +191,7 @@ class Merge:
         differing = [
             name
             for name in kind.columns
-            if name not in _IDENTITY
+            if name not in (*_IDENTITY, *_CITING.get(kind, ()))
             and theirs[name] != ours[name]
             and (theirs[name] is not None or self.file.records[ref][name] is None)
             and (newer or name not in kind.volatile)

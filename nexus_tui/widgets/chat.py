@@ -76,6 +76,7 @@ class Chat(Sheet):
         self._asked: _Asked | None = None
         self._fresh = self._planning = self.is_under_way = False
         self._project: object = self
+        self._filter = ""
 
     def compose(self) -> ComposeResult:
         with Container(id="talk"):
@@ -108,14 +109,22 @@ class Chat(Sheet):
             self._project = self._page.project
             found = await self.app.store.run(partial(advice.list_advice, project=self._project, limit=_REMEMBERED))
             self.prompt.remember(each["question"] for each in found["items"] if each["mode"] == "ask")
+        if self._filter != self._page.filter:
+            self._filter = self._page.filter
+            self._browse()
         await self.history.reload()
         await self._follow()
 
     def highlighted(self, rows: Rows) -> None:
         if rows is self.history:
-            if rows is self._page.focused and not self._is_answering:
-                self._fresh, self._asked = False, None
+            if rows is self._page.focused:
+                self._browse()
             self._page.spawn(self._follow, "chat")
+
+    def _browse(self) -> None:
+        """Looking through earlier advice puts away a new or failed question, but not one that is being answered."""
+        if not self._is_answering:
+            self._fresh, self._asked = False, None
 
     @property
     def _is_answering(self) -> bool:

@@ -5,7 +5,7 @@ import pytest
 from nexus_core.errors import Invalid, NotFound
 from nexus_core.runtime.context import Context
 from tests.models import fail, hang, say
-from tests.support import call, nexus
+from tests.support import call, nexus, nexus_json
 
 
 def test_background_questions_are_pending_then_done_or_an_error(ctx, models):
@@ -27,8 +27,9 @@ def test_background_questions_are_pending_then_done_or_an_error(ctx, models):
         proposed = result(call(agent, "nexus_propose_edges", decision_id=2, background=True))
         assert [each["rel"] for each in proposed["items"]] == ["led_to"]
 
-        slow = call(agent, "nexus_ask_overseer_start", question="Slowly?")
-        assert models.waiting.wait(100) and result(slow, 0)["status"] == "pending"
+        # The process that asked has ended, and the request goes on.
+        slow = nexus_json("overseer", "--background", "Slowly?")
+        assert models.waiting.wait(100) and result(slow, 0)["status"] == "pending" and not models.hung_up.is_set()
         call(ctx, "bg_stop", id=slow["task_id"])
         assert models.hung_up.wait(60) and result(slow)["error"]["code"] == "cancelled"
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -9,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexus_core.agents.overseer import citations
-from nexus_core.errors import Cancelled, Conflict, Forbidden, Invalid, NotFound, Unavailable
+from nexus_core.errors import Cancelled, Conflict, Forbidden, Invalid, NotFound, OverLimit, Unavailable
 from nexus_core.runtime import catalog, progress
 from nexus_core.runtime.context import Context
-from tests.models import hang, say
-from tests.support import call, files_holding, nexus, nexus_json
+from tests.models import PATIENCE, hang, say
+from tests.support import NEXUS, call, files_holding, nexus, nexus_json
+from tests.transfer.support import bring
 
 
 def ask(ctx, question="What is risky about the tide cache?", **arguments):
@@ -150,6 +153,59 @@ def test_cancelling_closes_the_request_and_keeps_what_came(ctx, models):
     assert models.hung_up.wait(30)
     kept = call(ctx, "nexus_get", ref="advice:1")
     assert kept["answer"].startswith("Start with") and kept["ending"] == "cancelled"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_keeps_what_came(ctx, models):
+    models.script(hang("So far\n"))
+    with subprocess.Popen([*NEXUS, "overseer", "Well?"], stdout=subprocess.PIPE, encoding="utf-8") as asking:
+        assert asking.stdout.readline() == "So far\n"
+        asking.send_signal(signal.SIGINT)
+        assert asking.wait(PATIENCE)
+    kept = call(ctx, "nexus_get", ref="advice:1")
+    assert (kept["answer"], kept["ending"]) == ("So far", "cancelled")
+
+
+def test_questions_plans_and_comparisons_are_in_spend_and_stop_at_the_days_budget(ctx, models, records):
+    call(ctx, "nexus_record_decision", decision="Paint it blue")
+    work = [
+        ("nexus_ask_overseer", {"question": "Well?"}),
+        ("nexus_overseer_plan", {}),
+        ("nexus_propose_edges", {"decision_id": 2}),
+    ]
+    models.otherwise = say({"pairs": []}, usage=(100, 10))
+    call(ctx, "nexus_set_budget", period="day", requests=3)
+    for tool, arguments in work:
+        assert call(ctx, tool, **arguments)["figures"]["tokens"] == 110
+    spend = call(ctx, "nexus_spend", client="nexus", by="session")
+    assert sum(spend["totals"].values()) == 330 and "overseer" in text("nexus_spend", spend)
+    for tool, arguments in work:
+        with pytest.raises(OverLimit, match="Today's budget of 3 requests"):
+            call(ctx, tool, **arguments)
+    assert len(models.requests) == 3
+
+
+def test_advice_cites_the_same_records_after_a_merge_renumbers_them(ctx, models, records, tmp_path, clock):
+    call(ctx, "nexus_record_decision", decision="Paint it blue")
+    reason = {"pair": 1, "rel": "related", "confidence": 1, "reason": "See decision:2"}
+    models.script("task:1 needs decision:1 and blocker:1.", say({"pairs": [reason]}))
+    ask(ctx), call(ctx, "nexus_propose_edges", decision_id=2)
+    call(ctx, "nexus_delete_task", id=1)
+    path = call(ctx, "nexus_export", path=str(tmp_path / "out.json"))["path"]
+    with Context(home=str(tmp_path / "other"), clock=clock) as other:
+        call(other, "nexus_create_task", title="Here first")
+        call(other, "nexus_record_decision", decision="Here first")
+        bring(other, "nexus", path)
+        merged = call(other, "nexus_get", ref="advice:1")
+        assert merged["answer"] == "task elsewhere needs decision:2 and blocker:1."
+        assert merged["cited"] == ["task elsewhere", "decision:2", "blocker:1"]
+        (proposal,) = call(other, "nexus_list_proposals")["items"]
+        assert (proposal["to"]["decision"], proposal["reason"]) == ("Paint it blue", "See decision:3")
+        clock.advance(seconds=1)
+        call(other, "nexus_judge_advice", id=1, verdict="worked")
+        bring(ctx, "nexus", call(other, "nexus_export", path=path, overwrite=True)["path"])
+    back = call(ctx, "nexus_get", ref="advice:1")
+    assert (back["answer"], back["verdict"]) == ("task:1 needs decision:1 and blocker:1.", "worked")
 
 
 def test_stored_text_cannot_leave_its_block_and_secrets_go_nowhere(ctx, models, home):

@@ -17,3 +17,10 @@ def test_screen(looks_right, workspace, monkeypatch, screen, look):
     if not look.startswith("empty"):
         monkeypatch.setenv("HOME", str(Path(workspace[1]).parent))
     assert looks_right(SCREENS[screen], look)
+
+
+@pytest.mark.parametrize("look", LOOKS)
+@pytest.mark.parametrize("keys", ["6 v", "6 V"], ids=["chat", "review"])
+def test_overseer(looks_right, monkeypatch, keys, look):
+    steady_machine(monkeypatch)
+    assert looks_right(keys, look)
