@@ -21,6 +21,7 @@ PACKAGES = {
     "server-filesystem": ("@modelcontextprotocol/server-filesystem@2026.8.31", ".bin/mcp-server-filesystem"),
     "conformance": ("@modelcontextprotocol/conformance@0.2.0-alpha.12", ".bin/conformance"),
     "ccusage": ("ccusage@20.0.24", ".bin/ccusage"),
+    "devtools": ("chrome-devtools-mcp@1.13.0", ".bin/chrome-devtools-mcp"),
 }
 FOLDER = Path(os.environ.get("NEXUS_TEST_CLIENTS") or Path(__file__).parents[2] / ".cache" / "npm").absolute()
 
