@@ -71,6 +71,9 @@ def no_model(home, monkeypatch, empty_model_server):
     for name, value in empty_model_server.addresses().items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("NEXUS_OSV_URL", empty_model_server.url)
+    monkeypatch.setenv("NEXUS_GITHUB_URL", empty_model_server.url)
+    # No fetch or browser looks up a name, or connects anywhere, unless its test allowed that address.
+    monkeypatch.setenv("NEXUS_ALLOW_PUBLIC_ADDRESSES", "0")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The one policy for every caller: which files, commands and variables a tool may reach."""
+"""The one policy for every caller: which files, commands, variables and addresses a tool may reach."""
 
 import os
 import re
@@ -22,6 +22,12 @@ _SAFE_VARIABLES = """PATH HOME USER LOGNAME SHELL LANG LC_ALL LC_CTYPE TERM TZ T
     CONDA_PREFIX JAVA_HOME GOPATH GOROOT CARGO_HOME RUSTUP_HOME SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
     USERPROFILE USERNAME APPDATA LOCALAPPDATA PROGRAMFILES SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT"""
 _MCP_COMMANDS = ("npx", "node", "bun", "bunx", "deno", "python", "python3", "uv", "uvx")
+_SWITCHES = {
+    "allow_shell": False,
+    "allow_outside_workspace": False,
+    "allow_private_addresses": False,
+    "allow_public_addresses": True,
+}
 _NO_SHELL = "Run one program at a time, quote what is meant as text, or have the user set allow_shell."
 
 
@@ -55,7 +61,7 @@ def _allowed_folders(ctx: Context) -> list[Path]:
 def bounds(ctx: Context) -> Bounds:
     """For walking many files: `bounds(ctx).allows(resolved)` is the check of `path` without its cost."""
     folder, chosen = _workspace(ctx)
-    anywhere = _allows(ctx, "allow_outside_workspace")
+    anywhere = allows(ctx, "allow_outside_workspace")
     return Bounds(folder, _allowed_folders(ctx), ctx.home, chosen=chosen, anywhere=anywhere)
 
 
@@ -97,7 +103,7 @@ def command(ctx: Context, text: str, *, shell: bool = False) -> list[str]:
     """A caller's command line as a program and its arguments. Where a shell is allowed, operators bring one in."""
     if "\0" in text or len(text) > COMMAND_LIMIT:
         raise Invalid("command cannot be run.", f"Use at most {COMMAND_LIMIT:,} characters, and no NUL.")
-    allowed = _allows(ctx, "allow_shell")
+    allowed = allows(ctx, "allow_shell")
     if shell and not allowed:
         raise Forbidden("Shell mode is off.", _NO_SHELL)
     if shell and text.strip():
@@ -130,7 +136,7 @@ def proxied(ctx: Context, program: str, arguments: Sequence[str] = ()) -> list[s
 
 
 def _without_shell(ctx: Context, words: list[str]) -> list[str]:
-    if (hidden := command_lines.hidden_shell(words)) and not _allows(ctx, "allow_shell"):
+    if (hidden := command_lines.hidden_shell(words)) and not allows(ctx, "allow_shell"):
         raise Forbidden(f"command hands its text to a shell ({hidden}), and shell mode is off.", _NO_SHELL)
     return command_lines.runnable(words)
 
@@ -177,10 +183,10 @@ def _exact(ctx: Context) -> dict[str, Any] | None:
     return ctx.ceiling if ctx.ceiling and ctx.ceiling.get("exact") else None
 
 
-def _allows(ctx: Context, setting: str) -> bool:
+def allows(ctx: Context, setting: str) -> bool:
     if granted := _exact(ctx):
         return bool(granted.get(setting))
-    return ctx.settings.flag(setting, False) and (ctx.ceiling is None or bool(ctx.ceiling.get(setting)))
+    return ctx.settings.flag(setting, _SWITCHES[setting]) and (ctx.ceiling is None or bool(ctx.ceiling.get(setting)))
 
 
 def rights(ctx: Context) -> dict[str, Any]:
@@ -195,8 +201,11 @@ def rights(ctx: Context) -> dict[str, Any]:
         "workspace": folder.as_posix(),
         "workspace_chosen": chosen,
         "variables": _safe_variables(ctx),
-        **{name: _allows(ctx, name) for name in ("allow_shell", "allow_outside_workspace")},
-        **{name: listed(ctx, name) for name in ("allowed_dirs", "allowed_env", "allowed_mcp_commands")},
+        **{name: allows(ctx, name) for name in _SWITCHES},
+        **{
+            name: listed(ctx, name)
+            for name in ("allowed_dirs", "allowed_env", "allowed_mcp_commands", "allowed_addresses")
+        },
     }
 
 

@@ -106,6 +106,7 @@ def _take(ctx: Context, server: saved.Server) -> Link:
 def _start(ctx: Context, server: saved.Server, link: Link, timeout: float) -> None:
     from nexus_core.gateway.proxy.session import Session
     from nexus_core.gateway.proxy.transports import Http, Stdio
+    from nexus_core.gateway.web import addresses
 
     def waiting() -> None:
         ctx.check()
@@ -114,9 +115,12 @@ def _start(ctx: Context, server: saved.Server, link: Link, timeout: float) -> No
     link.close()
     launch, secrets = launches.resolve(ctx, saved.launch_of(ctx, server), by_person=server["author"] == PERSON)
     link.secrets = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
-    transport = (
-        Http(launch.url, launch.headers) if launch.url else Stdio(launch.command, cwd=launch.cwd, env=launch.env)
-    )
+    transport: Stdio | Http
+    if launch.url:
+        # By connecting a server, the user allowed its address.
+        transport = Http(launch.url, launch.headers, None if server["author"] == PERSON else addresses.rules(ctx))
+    else:
+        transport = Stdio(launch.command, cwd=launch.cwd, env=launch.env)
     link.session = Session(server["name"], transport, timeout=timeout, check=waiting)
 
 

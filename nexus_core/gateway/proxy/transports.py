@@ -19,6 +19,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from nexus_core.adapters import programs
+from nexus_core.gateway.web.addresses import Rules
+from nexus_core.gateway.web.transport import Guarded
 
 MESSAGE_LIMIT = 32 * 2**20
 _TOO_LARGE = f"it sent a message of more than {MESSAGE_LIMIT // 2**20} MB"
@@ -131,8 +133,8 @@ class Http:
     pid = None
     ended = False
 
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._url, self._headers, self._fault = url, headers, ""
+    def __init__(self, url: str, headers: Mapping[str, str], rules: Rules | None = None) -> None:
+        self._url, self._headers, self._rules, self._fault = url, headers, rules, ""
 
     def trouble(self) -> str:
         return self._fault
@@ -149,6 +151,7 @@ class Http:
     async def streams(self) -> AsyncIterator[Any]:
         client = httpx2.AsyncClient(
             headers=dict(self._headers),
+            transport=Guarded(self._rules) if self._rules else None,
             timeout=httpx2.Timeout(15, read=None),
             trust_env=urlsplit(self._url).hostname not in ("localhost", "127.0.0.1", "::1"),
             event_hooks={"response": [self._note]},
