@@ -12,6 +12,7 @@ from nexus_core.runtime import catalog, schema
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import OPERATIONS, operation
 from tests.models import Models
+from tests.search_services import Services
 from tests.support import make_repo
 
 SNAPSHOTS = Path(__file__).parent.parent / "snapshots"
@@ -26,7 +27,7 @@ settings.load_profile("seeded")
 _FOREIGN = (
     *("NEXUS_", "CLAUDE", "ANTHROPIC_", "CODEX_", "GEMINI_", "OPENAI_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR"),
     *("DASHSCOPE_", "OLLAMA_", "TAVILY_", "BRAVE_", "GITHUB_", "GH_", "DOCKER_", "DBOS", "WORKSPACE_DIR"),
-    *("MCP_", "ADMIN_"),
+    *("MCP_", "ADMIN_", "SEARCH_SOURCE_MODE", "DEFAULT_PARAMETERS", "DDGS_"),
 )
 
 
@@ -84,6 +85,29 @@ def models(no_model, monkeypatch):
             monkeypatch.setenv(name, value)
         yield server
     assert not server.refused
+
+
+@pytest.fixture(scope="session")
+def idle_search_services():
+    with Services() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def no_search(home, monkeypatch, idle_search_services):
+    """Tavily, Brave and DuckDuckGo are a mock too."""
+    for name, value in idle_search_services.addresses().items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("no_proxy", ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])))
+
+
+@pytest.fixture
+def services(no_search, monkeypatch):
+    """A mock of them that this test can script. See tests/search_services.py."""
+    with Services() as server:
+        for name, value in server.addresses().items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 class Clock:

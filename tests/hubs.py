@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import httpx2
 
 from nexus_core.gateway.access import tokens
-from nexus_core.runtime.context import Context
+from nexus_core.runtime.context import HUB_VARIABLES, Context
 from tests.processes import wait_for
 from tests.support import NEXUS
 
@@ -64,6 +64,10 @@ def serving(folder, *arguments, port=0, **variables):
     for name in ("home", "commons"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    # The mocks that stand in for every outside service.
+    env |= {name: it for name, it in os.environ.items() if name.endswith("_URL") and it.startswith("http://127.0.0.1:")}
+    for joins in HUB_VARIABLES:
+        env.pop(joins, None)
     env |= dict.fromkeys(("HOME", "USERPROFILE", "APPDATA"), str(folder / "home"))
     env |= {"ADMIN_API_TOKEN": ADMIN, "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring"}
     command = [*NEXUS, "serve", "--port", str(port), *arguments]

@@ -34,10 +34,9 @@ def validate(operation: Operation[...], arguments: Any) -> dict[str, Any]:
     input_schema = catalog.entry(operation.name)["input_schema"]
     properties = input_schema["properties"]
     takes = f"It takes: {', '.join(properties) or 'no arguments'}."
-    for name in arguments:
-        if name not in properties and name not in _ALWAYS_ACCEPTED:
-            raise Invalid(f"{operation.name} has no argument {shown(name)}.", takes)
-    valid = {}
+    valid = {name: it for name, it in arguments.items() if name not in properties and name not in _ALWAYS_ACCEPTED}
+    if valid and not input_schema.get("additionalProperties"):
+        raise Invalid(f"{operation.name} has no argument {shown(next(iter(valid)))}.", takes)
     for name, (keyword, adapter) in _adapters(operation).items():
         value = _loosen(properties[name], arguments.get(name), _kind_of_id(operation.name, name))
         if value is None and name in input_schema.get("required", ()):
@@ -68,7 +67,8 @@ def _loosen(expected: Mapping[str, Any], value: Any, of: str = "") -> Any:
         if value in ("", "null"):
             return None
         if "enum" in expected:
-            return value.lower().replace("-", "_").replace(" ", "_")
+            word = value.lower().replace("-", "_").replace(" ", "_")
+            return next((each for each in expected["enum"] if str(each).replace("-", "_") == word), word)
         if kind == "integer":
             return value.removeprefix(f"{of}:").removeprefix("#")
         if kind in ("array", "object") and value[0] in "[{":

@@ -26,7 +26,7 @@ _TYPES: dict[Any, str] = {
 def parameters(operation: Operation[...]) -> dict[str, inspect.Parameter]:
     """By their names in JSON: `from_` is `from`."""
     _, *rest = inspect.signature(operation.function, eval_str=True).parameters.values()
-    return {parameter.name.removesuffix("_"): parameter for parameter in rest}
+    return {each.name.removesuffix("_"): each for each in rest if each.kind is not each.VAR_KEYWORD}
 
 
 def describe(operation: Operation[...]) -> dict[str, Any]:
@@ -41,12 +41,14 @@ def describe(operation: Operation[...]) -> dict[str, Any]:
             default = str(parameter.default).lower() if parameter.default is True else parameter.default
             note = f"{note} Default: {default}.".strip()
         properties[name] = _schema(parameter.annotation) | ({"description": note} if note else {})
+    takes_more = inspect.getfullargspec(operation.function).varkw
+    rules = ({"required": required} if required else {}) | ({"additionalProperties": True} if takes_more else {})
     return {
         "name": operation.name,
         "toolset": operation.toolset,
         "effects": list(operation.effects),
         "description": " ".join(summary.split()),
-        "input_schema": {"type": "object", "properties": properties} | ({"required": required} if required else {}),
+        "input_schema": {"type": "object", "properties": properties} | rules,
         "module": operation.function.__module__,
     } | {flag: True for flag in ("long", "saves") if getattr(operation, flag)}
 

@@ -28,6 +28,8 @@ class Tools:
         caller = self._runner.callers.identify(request)
         entries = {entry["name"]: entry for entry in catalog.listed(caller.toolsets)}
         entries |= self._loaded.get(_owner(caller.actor), {})
+        if "tavily_research" in entries and not _research_enabled():
+            del entries["tavily_research"]
         return {name: entry for name, entry in entries.items() if caller.tools is None or name in caller.tools}
 
     async def list(self, request: Request, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
@@ -46,7 +48,15 @@ class Tools:
             if new := {it["name"]: it for it in answer.result["items"] if it["enabled"] and it["name"] not in listed}:
                 self._loaded.setdefault(_owner(self._runner.callers.identify(request).actor), {}).update(new)
                 await request.session.send_tool_list_changed()
-        return _reply(labelled(answer), "\n".join(filter(None, [answer.loop, footer])))
+        return _reply(labelled(answer), "\n".join(filter(None, [answer.result.get("aside"), answer.loop, footer])))
+
+
+def _research_enabled() -> bool:
+    from nexus_core.gateway.keys.config import Config
+
+    with suppress(NexusError):  # The call itself will name a setting that is wrong.
+        return Config(Context())["research_enabled"]
+    return True
 
 
 def _owner(actor: str) -> str:

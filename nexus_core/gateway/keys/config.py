@@ -62,7 +62,7 @@ SETTINGS = {
         "SEARCH_SOURCE_MODE",
         "brave_prefer_tavily_fallback",
         Choice("tavily_only", "brave_only", "combined", "brave_prefer_tavily_fallback"),
-        "Who answers the two brave_* tools",
+        "Who answers web_search and the two brave_* tools",
     ),
     "key_selection_strategy": Setting(
         "TAVILY_KEY_SELECTION_STRATEGY", "round_robin", Choice("round_robin", "random"), "How a key is picked"
@@ -107,7 +107,7 @@ SETTINGS = {
         "What happens past that wait",
     ),
     "brave_http_timeout_ms": Setting("BRAVE_HTTP_TIMEOUT_MS", 20_000, _TIMEOUT, "The time limit of a request"),
-    "duckduckgo_url": Setting("", "https://html.duckduckgo.com/html/", _Address(), "The page behind web_search"),
+    "duckduckgo_url": Setting("", "https://html.duckduckgo.com/html/", _Address(), "The page behind keyless search"),
 }
 _VARIABLE_IS_DEFAULT = ("search_source_mode", "key_selection_strategy")
 """mcp-nexus lets its administrator override these two variables while it runs."""
@@ -185,7 +185,7 @@ def change(ctx: Context, *, settings: dict[str, Any]) -> Result:
     if not settings:
         raise Invalid("settings is empty.", "Name a setting and its value.")
     names = {setting.variable.lower(): name for name, setting in SETTINGS.items() if setting.variable}
-    changes = {}
+    changes: Result = {}
     for given, value in settings.items():
         name = given.strip().lower().replace("-", "_")
         if (name := names.get(name, name)) not in SETTINGS:

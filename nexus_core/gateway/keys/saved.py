@@ -21,6 +21,8 @@ VARIABLES = {"tavily": "TAVILY_API_KEY", "brave": "BRAVE_API_KEY"}
 PROVIDERS = Choice(*VARIABLES)
 STATUSES = Choice("active", "disabled", "cooldown", "invalid")
 KEY_LIMIT = 1_000
+SAMPLE = "sample"
+"""In place of the sealed text, for the demo's keys. With no secret, no request can be made."""
 
 _SHOWN = (
     *("id", "provider", "label", "masked", "created_at", "last_used_at", "last_error", "successes"),
@@ -68,7 +70,7 @@ def _from_environment(provider: str) -> str:
 
 def keys(ctx: Context, provider: str | None = None) -> list[Key]:
     """Oldest first. A key from a variable has a row for its state, which only processes with that variable see."""
-    found = []
+    found: list[Key] = []
     for each in [provider] if provider else VARIABLES:
         secret = _from_environment(each)
         which = {"provider": each, "digest": secret and _digest(secret)}
@@ -126,6 +128,8 @@ def add(ctx: Context, provider: str, label: str, secret: str, sealed: str, **sta
 def secret(ctx: Context, key: Key) -> str:
     if not key["sealed"]:
         return _from_environment(key["provider"])
+    if key["sealed"] == SAMPLE:
+        raise Invalid("This is a sample key, with no secret behind it.", "Add a real one outside the demo.")
     return vault.unseal(ctx.home, key["sealed"], purpose=f"{key['provider']} key")
 
 

@@ -83,7 +83,7 @@ def logged(ctx: Context, tool: str, query: str, arguments: dict[str, Any]) -> It
 
 
 def _facts(ctx: Context, call: Call) -> Result:
-    visitor = getattr(ctx, "visitor", None)
+    visitor = ctx.visitor
     return {
         "at": saved.after(ctx, 0),
         "actor": ctx.records.actor,

@@ -47,6 +47,8 @@ class Visitor:
         self.name, self.token_id, self.token_prefix = token["name"], token["id"], token["prefix"]
         self._places, self._answers = places, answers
         self.place = self.place_at("")
+        self.search_defaults = ""
+        """Its `default_parameters` header: JSON that fills in what a search leaves out."""
 
     def place_at(self, path: str) -> "Afar":
         if path not in self._places:

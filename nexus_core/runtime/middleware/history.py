@@ -10,7 +10,7 @@ from nexus_core import clock
 from nexus_core.masking import MASK, mask
 from nexus_core.runtime import catalog
 from nexus_core.runtime.context import Context
-from nexus_core.runtime.middleware.redaction import redact
+from nexus_core.runtime.middleware.redaction import is_search, redact
 from nexus_core.store import calls
 from nexus_core.store.calls import Call
 from nexus_core.text import count, one_line, size
@@ -31,7 +31,7 @@ def add(ctx: Context, tool: str, arguments: Any, *, outcome: str, text: str, ms:
     entry = catalog.entries().get(tool, {})
     kept, question = redact(arguments, entry.get("toolset", "gateway"), tool)
     # A refusal quotes the value that it refuses.
-    quotable = outcome != "ok" and not (outcome == "invalid" and MASK in kept)
+    quotable = outcome != "ok" and not (outcome == "invalid" and MASK in kept) and not is_search(tool)
     steady = re.sub(r"\d+\.\d+|\d+ ?m?s\b", "", text) if "exec" in entry.get("effects", ()) else text
     call = {
         "at": clock.stamp(ctx.clock()),

@@ -16,6 +16,12 @@ _READ_AHEAD = 1_000
 _SECRET = frozenset(("env", "headers", "cookies", "stdin", "password", "secret", "token"))
 _SECRET_IN_GATEWAY = _SECRET | {"key", "keys", "value", "text"}
 """Providers' keys, and what is typed into web pages."""
+_SOUGHT = frozenset(("query", "input", "url", "urls", "instructions"))
+
+
+def is_search(tool: str) -> bool:
+    """What these look for is kept only in their usage log, as far as its privacy mode allows."""
+    return tool.startswith(("tavily_", "brave_", "web_search"))
 
 
 def redact(arguments: Any, toolset: str, tool: str = "") -> tuple[str, int]:
@@ -30,6 +36,9 @@ def redact(arguments: Any, toolset: str, tool: str = "") -> tuple[str, int]:
         if value is None or isinstance(value, bool):
             return value
         if label.lower() in secret:
+            return MASK
+        if is_search(tool) and (label in _SOUGHT or label == "arguments"):
+            cut(repr(value))
             return MASK
         if isinstance(value, int):
             return value

@@ -39,6 +39,7 @@ class Visitors(Callers):
         token = http.scope["token"]
         named = (http.query_params.get("project", "") if http.scope["query_string"] else "").strip()
         guest = Visitor(token, {"": {"project": named} if named else self._default})
+        guest.search_defaults = http.headers.get("default_parameters", "")
         return Caller(visits.author(actor, token), *grants.of(self.toolsets, tuple(token["tools"])), visitor=guest)
 
     async def call(self, http: HttpRequest) -> JSONResponse:
