@@ -29,7 +29,7 @@ from nexus_tui.widgets.views import Sheet
 _REMEMBERED = 200
 _WELCOME = (
     "The Overseer is a model that answers from this project's records, and cites them.\n\n"
-    "{chat.ask} asks a question, and {chat.plan} asks for a plan. No model is contacted until then."
+    "Press {chat.ask} to ask a question, or {chat.plan} for a plan. No model is contacted until then."
 )
 
 
@@ -60,14 +60,14 @@ class Chat(Sheet):
             "Cited",
             self._read_cited,
             self._draw_cited,
-            empty="{chat.ask} asks a question.",
+            empty="The records that an answer cites appear here.",
             help="The records that the answer cites, as they are now.",
         )
         self.history = Rows(
             "Advice",
             self._read_history,
             self._draw_history,
-            empty="{chat.ask} asks a question.",
+            empty="None yet. Press {chat.ask} to ask.",
             help="Earlier answers, with your verdicts: + accepted, ✓ worked, ~ partial, ✗ wrong, − rejected.",
             id="history",
         )

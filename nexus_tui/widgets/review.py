@@ -23,7 +23,7 @@ from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.rows import MarkableRows, Rows, listed
 from nexus_tui.widgets.views import MOST, Sheet
 
-_HOW = "{proposal.scan} has a model look for contradictions, and {proposal.links} for one decision's links."
+_HOW = "Press {proposal.scan} to have a model look for contradictions, or {proposal.links} for one decision's links."
 
 
 class Review(Sheet):
