@@ -227,3 +227,10 @@ def test_a_commit_cancelled_too_late_is_reported_as_made(ctx, repo):
     write(repo, {"README.md": "a"})
     done = change.commit(ctx.derive(cancelled=(repo / ".git/started").exists), message="a", all=True)
     assert git(repo, "log", "-1", "--format=%h %s") == f"{done['commit']} a"
+
+
+@pytest.mark.parametrize("tool", ["git_status", "git_log", "git_diff", "git_branches", "review_code"])
+def test_a_repository_that_git_refuses_to_open_is_not_taken_for_an_empty_one(ctx, monkeypatch, tool):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with pytest.raises(NexusError, match=r"safe\.directory"):
+        call(ctx, tool)

@@ -37,6 +37,9 @@ class Checkout(Repository):
         if whole and (refusal := allowed.refusal(self.root / "file", write=True)):
             raise Forbidden(f"{self.root} {refusal[0]}.", refusal[1])
         super().__init__(place.worktree, ctx.check, policy.git_environment(ctx))
+        # Git may refuse the whole repository, as it does another user's. Later commands would take it for empty.
+        self.run("rev-parse", "--git-dir")
+        self.commands.clear()
         self._visible = self.root if reachable else self.start
         private = allowed.home.is_relative_to(self.root)
         self._hidden = [f":(exclude,literal){allowed.home.relative_to(self.root).as_posix()}"] if private else []
