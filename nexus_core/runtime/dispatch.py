@@ -53,7 +53,9 @@ def answer(ctx: Context, name: str, arguments: Any) -> Answer:
             error.args = (f"{error} {loop}",)
         raise
     text = _text(name, result)
-    loop = _record(ctx, name, arguments, began, "ok", text, result.get("saved_tokens"))
+    # The views of the history have this field too, where it is the sum so far.
+    saved = result.get("saved_tokens") if name == "nexus_optimize_tokens" else None
+    loop = _record(ctx, name, arguments, began, "ok", text, saved)
     return Answer(result | passed_on, text, loop)
 
 

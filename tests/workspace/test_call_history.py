@@ -174,3 +174,9 @@ def test_a_skill_is_drafted_from_the_calls_that_did_the_task(declare, ctx, wren,
     call(wren, "nexus_add_note", task_id=1, text="Test, then deploy")
     draft = call(wren, "skill_crystalize", task_id=1, name="again")["instructions"]
     assert "1. Test, then deploy" in draft and '- shell(command="make deploy")' in draft
+
+
+def test_looking_at_the_savings_does_not_add_to_them(wren, repo):
+    (repo / "kiln.py").write_text("def fire():\n    return 1\n" * 2_000)
+    saved = call(wren, "nexus_optimize_tokens", task="fire the kiln", budget=500)["saved_tokens"]
+    assert saved and [call(wren, tool)["saved_tokens"] for tool in ("status", "context_status") * 2] == [saved] * 4
