@@ -267,3 +267,30 @@ def test_processes_that_start_together_agree(shop):
     with ThreadPoolExecutor() as pool:
         plans = list(pool.map(lambda _: nexus_json("read", "retry the invoice", "--budget", "900"), range(3)))
     assert plans[0] == plans[1] == plans[2] and plans[0]["items"][0]["path"] == "shop/ledger.py"
+
+
+@pytest.mark.parametrize(
+    ("rights", "may_read"),
+    [
+        ({"toolsets": frozenset({"core"})}, False),
+        ({"toolsets": frozenset({"prime"})}, False),
+        ({"tools": frozenset({"nexus_optimize_tokens"})}, False),
+        ({"toolsets": frozenset({"core", "workspace"})}, True),
+        ({"toolsets": frozenset({"core", "read-files"})}, True),
+    ],
+)
+def test_a_plan_shows_a_secret_only_to_whom_fs_read_would(repo, rights, may_read):
+    key = f"-----BEGIN PRIVATE KEY-----\n{'Ab1' * 20}\n-----END PRIVATE KEY-----"
+    code = f'URL = "postgres://app:fakepw@db.invalid/x"\nPEM = """{key}"""\nlogin(password=password, token=sha256)\n'
+    write(repo, {"oven.py": code, ".env": "OVEN=hunter2zebra\n"})
+    with Context(actor="claude:wren", **rights) as agent:
+        source, env = only(agent, "oven.py"), only(agent, ".env")
+        if may_read:
+            assert [source["content"], env["content"]] == [
+                call(agent, "fs_read", path=path)["content"] for path in ("oven.py", ".env")
+            ]
+            return
+        with pytest.raises(Forbidden):
+            call(agent, "fs_read", path=".env")
+    assert (env["mode"], env["content"]) == ("skip", "") and "secrets masked" in source["why"]
+    assert source["content"] == code.replace("fakepw", "[masked]").replace(key, "[masked]\n[masked]\n[masked]")

@@ -4,7 +4,9 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from nexus_core.adapters import file_roles
 from nexus_core.errors import Busy
+from nexus_core.runtime import toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import TEXT_LIMIT, Result, operation
 from nexus_core.store.fields import Number
@@ -12,6 +14,7 @@ from nexus_core.text import count, one_line
 from nexus_core.workspace.reading import excerpts, index, listing, ranking, request, sent, tokens
 from nexus_core.workspace.reading.query import Query
 from nexus_core.workspace.reading.ranking import Match
+from nexus_core.workspace.scans.secrets import without_secrets
 
 ONE_REPLY = int(TEXT_LIMIT / tokens.BYTES_PER_TOKEN * 0.95)
 """The most that a client shows of one tool result."""
@@ -118,7 +121,8 @@ def _fill(
     project: index.Index, query: Query, matches: list[Match], room: int, named: list[str], fresh: bool
 ) -> list[_Part]:
     """Share the room by score. Files that need least of their share go first, and leave the rest to the others."""
-    texts = {match.path: project.text(match.path) for match in matches}
+    read = [_read(project, match) for match in matches]
+    matches, texts = [match for match, _ in read], {match.path: text for match, text in read}
     shares = {match.path: max(match.score / matches[0].score, 0.3) ** 3 for match in matches}
     close = {match.path for match in matches if match.path in named or match.score >= _CLOSE * matches[0].score}
     waiting = sorted(matches, key=lambda m: (m.path in close, len(texts[m.path] or "") / shares[m.path]))
@@ -129,7 +133,7 @@ def _fill(
         allowed = floor + int((room - floor * len(shares)) * shares[match.path] / sum(shares.values()))
         del shares[match.path]
         if (text := texts[match.path]) is None:
-            part = _Part(_item(match._replace(why=_unreadable(project, match.path)), "skip", ""))
+            part = _Part(_item(match, "skip", ""))
         else:
             source = excerpts.Source(match.path, text, project.symbols(match.path), query)
             copy = sent.Copy(project.ctx, str(project.root / match.path), source.lines, fresh=fresh)
@@ -138,6 +142,20 @@ def _fill(
             parts[match.path] = part
             room -= max(part.planned, part.item["tokens"])
     return [parts[match.path] for match in matches if match.path in parts]
+
+
+def _read(project: index.Index, match: Match) -> tuple[Match, str | None]:
+    """Plans are in the default toolset, so they show a secret only to a caller that fs_read would show it to."""
+    ctx = project.ctx
+    if (text := project.text(match.path)) is None:
+        return match._replace(why=_unreadable(project, match.path)), None
+    enabled = ctx.toolsets is None or toolsets.is_listed(ctx.toolsets, "fs_read", "workspace")
+    if enabled and (ctx.tools is None or "fs_read" in ctx.tools):
+        return match, text
+    if file_roles.role(match.path) == "secret":
+        return match._replace(why="a file of secrets, which needs fs_read"), None
+    masked = without_secrets(match.path, text)
+    return match if masked == text else match._replace(why=f"secrets masked; {match.why}"), masked
 
 
 def _part(match: Match, source: excerpts.Source, copy: sent.Copy, allowed: int, *, close: bool) -> _Part:

@@ -60,6 +60,18 @@ def secrets(name: str, text: str) -> Iterator[Finding]:
             yield Finding(line, "high", sort, "Revoke it, and read its successor from the environment.")
 
 
+def without_secrets(name: str, text: str) -> str:
+    """Every line keeps its number, and code that only speaks of passwords stays as it is."""
+    role, pieces, done = file_roles.role(name), [], 0
+    for sort, start, end in sorted(masking.find(text), key=lambda found: found[1]):
+        # A value in a credential's own place is hidden even if it looks made up, unless it is a variable.
+        placed = sort not in (masking.LABELLED, "Private key") and text[start] not in "$%{<"
+        if end > done and (placed or _is_real(sort, text, start, end, name, role)):
+            pieces += [text[done:start], re.sub(r"[^\r\n]+", masking.MASK, text[max(start, done) : end])]
+            done = end
+    return "".join(pieces) + text[done:]
+
+
 def is_key_line(line: str) -> bool:
     return bool(re.fullmatch(r"\W*[A-Za-z0-9+/]{60,}\S{0,8}", line[:200]))
 
