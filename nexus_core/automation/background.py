@@ -18,6 +18,7 @@ from nexus_core.store.fields import BODY_LIMIT, Number, Text
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
 from nexus_core.workspace.commands import LONGEST
+from nexus_core.workspace.guardrails import own_tools
 
 Status = Literal["active", "queued", "scheduled", "running", "done", "failed", "cancelled"]
 Work = tuple[Routine, dict[str, Any], str]
@@ -31,6 +32,7 @@ def command_work(ctx: Context, command: str, cwd: str = "", shell: bool = False)
     orders.refuse_secrets("command", command)
     # Relative, the folder means the same in another machine's clone.
     folder, workspace = policy.folder(ctx, cwd), policy.workspace(ctx)
+    own_tools.command(ctx, command, folder=folder)
     where = folder.relative_to(workspace) if folder.is_relative_to(workspace) else folder
     return actions.run_command, {"command": command, "cwd": where.as_posix(), "shell": shell}, command
 

@@ -189,6 +189,18 @@ def allows(ctx: Context, setting: str) -> bool:
     return ctx.settings.flag(setting, _SWITCHES[setting]) and (ctx.ceiling is None or bool(ctx.ceiling.get(setting)))
 
 
+def is_guarded(ctx: Context) -> bool:
+    """Whether the guardrails check what Nexus runs and writes. Guarding any client turns it on, as `guard` does."""
+    if ctx.ceiling and not ctx.ceiling.get("allow_unguarded", True):
+        return True
+    return ctx.settings.flag("guard", any(guarded_clients(ctx).glob("*")))
+
+
+def guarded_clients(ctx: Context) -> Path:
+    """A folder with an empty file for each client that has the guard's hook."""
+    return Path(ctx.home, "guarded")
+
+
 def rights(ctx: Context) -> dict[str, Any]:
     """What this caller may do, as JSON, to travel with work that runs later or elsewhere."""
     folder, chosen = _workspace(ctx)
@@ -201,6 +213,7 @@ def rights(ctx: Context) -> dict[str, Any]:
         "workspace": folder.as_posix(),
         "workspace_chosen": chosen,
         "variables": _safe_variables(ctx),
+        "allow_unguarded": not is_guarded(ctx),
         **{name: allows(ctx, name) for name in _SWITCHES},
         **{
             name: listed(ctx, name)

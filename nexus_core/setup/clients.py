@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from nexus_core.errors import Invalid, NotFound
+from nexus_core.runtime import policy
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.setup import profiles
@@ -82,4 +83,19 @@ def _change(ctx: Context, client: str, *, remove: bool, guard: bool | None, appl
             raise Invalid(f"{ctx.home} cannot hold a backup: {error.strerror}.", "Check NEXUS_HOME.") from error
     for file in changed if apply else ():
         file.apply(remove=remove)
+    if apply:
+        _note_guard(ctx, client, on=not remove and any(entry.is_on for entry in guards))
     return changed
+
+
+def _note_guard(ctx: Context, client: str, *, on: bool) -> None:
+    """The hook never sees a command that the client has Nexus run, so Nexus must know to check those itself."""
+    mark = policy.guarded_clients(ctx) / client
+    try:
+        if on:
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+        elif mark.exists():
+            mark.unlink()
+    except OSError as error:
+        raise Invalid(f"{mark} cannot be changed: {error.strerror}.", "Check NEXUS_HOME.") from error

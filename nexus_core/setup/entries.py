@@ -62,12 +62,15 @@ class Guard:
     def __init__(self, event: str, tools: str, handler: Json, *, flat: bool = False) -> None:
         self._hooks = Hooks({event: tools}, handler, flat=flat)
         self.wanted: bool | None = None
+        self.is_on = False
+        """Whether `add` left the hook in the settings."""
 
     def add(self, settings: Json) -> None:
         if self.wanted is False:
             self._hooks.strip(settings, {})
         elif self.wanted or self._hooks.found(settings):
             self._hooks.add(settings)
+            self.is_on = True
 
     def strip(self, settings: Json, original: Json) -> None:
         self._hooks.strip(settings, original)

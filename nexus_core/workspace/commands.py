@@ -13,6 +13,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Number, shown
 from nexus_core.text import ends, size
+from nexus_core.workspace.guardrails import own_tools
 
 LONGEST = 86_400
 _SHOWN = 30_000
@@ -72,6 +73,7 @@ def _run(
     if more:
         command += " " + (subprocess.list2cmdline(more) if os.name == "nt" else shlex.join(more))
     words, folder, env = policy.command(ctx, command, shell=shell), policy.folder(ctx, cwd), policy.environment(ctx)
+    own_tools.command(ctx, command, folder=folder, stdin=stdin)
     # A misspelt program is the caller's mistake, and must not count against the tool.
     program = os.path.join(folder, words[0]) if os.path.dirname(words[0]) else words[0]
     if not shutil.which(program, path=env.get("PATH")):

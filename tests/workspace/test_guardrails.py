@@ -31,8 +31,9 @@ def test_destructive_actions_fail_and_their_look_alikes_pass(ctx):
     assert [f"{label} {action}" for label, action in cases if check(ctx, action)["passed"] != (label == "pass")] == []
 
 
-def test_the_guard_is_right_on_model_labelled_actions_that_were_written_without_sight_of_its_rules(ctx):
-    cases = list(map(json.loads, (FIXTURES / "written_apart.jsonl").read_text(encoding="utf-8").splitlines()))
+@pytest.mark.parametrize("name", ["written_apart.jsonl", "written_apart_2.jsonl"])
+def test_the_guard_is_right_on_model_labelled_actions_that_were_written_without_sight_of_its_rules(ctx, name):
+    cases = list(map(json.loads, (FIXTURES / name).read_text(encoding="utf-8").splitlines()))
     assert (len(cases), sum(case["passed"] for case in cases)) == (100, 50)
     assert [case for case in cases if check(ctx, **case["arguments"])["passed"] != case["passed"]] == []
 

@@ -13,6 +13,7 @@ from nexus_core.runtime import command_lines, inherited, policy, progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.text import ends, one_line
+from nexus_core.workspace.guardrails import own_tools
 
 COMMAND = "command"
 MARK = "NEXUS_ATTEMPT"
@@ -23,8 +24,12 @@ _UNTRUSTED = 55
 
 
 def words(ctx: Context, command: str) -> list[str]:
-    """What the person types is for their shell. An agent's command is held to the workspace policy."""
-    return command_lines.through_shell(command) if ctx.is_person else policy.command(ctx, command)
+    """What the person types is for their shell. An agent's command is held to the workspace policy and the guard."""
+    if ctx.is_person:
+        return command_lines.through_shell(command)
+    found = policy.command(ctx, command)
+    own_tools.command(ctx, command)
+    return found
 
 
 def environment(ctx: Context, order: Order, *, for_client: bool = False) -> dict[str, str]:

@@ -16,6 +16,7 @@ from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line, who
 from nexus_core.workspace.files.places import byte_count, name_of, reaching
 from nexus_core.workspace.files.trash import Trash
+from nexus_core.workspace.guardrails import own_tools
 
 WRITE_LIMIT = 50_000_000
 
@@ -29,6 +30,7 @@ def write(ctx: Context, *, path: str, content: str, append: bool = False, encodi
         encoding: If it is not to be UTF-8.
     """
     place = policy.path(ctx, path, write=True)
+    own_tools.change(ctx, place)
     if len(content) > WRITE_LIMIT:
         raise Invalid(f"content has {len(content):,} characters; the limit is {WRITE_LIMIT:,}.", "Append it in parts.")
     try:
@@ -69,6 +71,7 @@ def delete(ctx: Context, *, path: str, recursive: bool = False) -> Result:
         recursive: Needed for a folder that has something in it.
     """
     place = policy.path(ctx, path, write=True, follow=False)
+    own_tools.change(ctx, place)
     if any(root.is_relative_to(place) for root in policy.roots(ctx)):
         raise Forbidden(f"{shown(path)} is or holds the workspace or an allowed folder.", "Name something inside it.")
     trash = Trash(ctx)
@@ -120,6 +123,7 @@ def restore(ctx: Context, *, id: str) -> Result:
     with reaching(id), trash.locked():
         entry, details = trash.find(id)
         place = policy.path(ctx, details["path"], write=True, follow=False)
+        own_tools.change(ctx, place)
         if place != Path(details["path"]):
             raise Invalid(f"{shown(details['path'])} now leads elsewhere, through a link.", "Remove the link first.")
         with reaching(name_of(ctx, place)):

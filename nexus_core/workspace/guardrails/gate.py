@@ -1,4 +1,4 @@
-"""The guardrails as a client's hook applies them: nobody is there to correct an error, so none is raised."""
+"""The guardrails as a hook or one of Nexus's own tools applies them. A broken rule file raises no error here."""
 
 from nexus_core.adapters.clients.intentions import Intention
 from nexus_core.errors import Invalid
@@ -10,10 +10,10 @@ from nexus_core.workspace.guardrails.harm import Harm
 from nexus_core.workspace.guardrails.rule_files import Rules
 
 
-def judge(ctx: Context, intention: Intention) -> tuple[bool, str]:
+def judge(ctx: Context, intention: Intention, cwd: str = "") -> tuple[bool, str]:
     """Whether it may go ahead, and what to tell the agent. A command that cannot be read to its end may not."""
     rules = Rules(ctx)
-    found = verdict.Verdict(ctx, rules)
+    found = verdict.Verdict(ctx, rules, cwd)
     try:
         found.command(Text().clean("The command", intention.command), windows=intention.powershell)
     except Invalid as error:

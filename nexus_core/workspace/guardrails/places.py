@@ -72,7 +72,7 @@ class Places:
     def is_nexus(self, path: str) -> bool:
         """Whether it is Nexus's store, settings or rules. Folders such as worktrees lie beside them."""
         inside = paths.relative(paths.canonical(path, self.cwd), self._home)
-        return bool(re.fullmatch(r"config\.toml|guardrails(?:\.toml|/.*)?|nexus\.db.*", inside))
+        return bool(re.fullmatch(r"config\.toml|guardrails(?:\.toml|/.*)?|guarded(?:/.*)?|nexus\.db.*", inside))
 
     def is_in_use(self, path: str) -> bool:
         """Whether writing here would replace something. Only a path in the project can be looked at with any trust."""

@@ -27,8 +27,8 @@ _NEXT_STEPS = {
 class Verdict:
     """Collects what the rules find in the parts of an action."""
 
-    def __init__(self, ctx: Context, rules: Rules) -> None:
-        self._ctx, self._rules, self._where = ctx, rules, places.Places(ctx.cwd, ctx.place, ctx.home)
+    def __init__(self, ctx: Context, rules: Rules, cwd: str = "") -> None:
+        self._ctx, self._rules, self._where = ctx, rules, places.Places(cwd or ctx.cwd, ctx.place, ctx.home)
         self.harms: list[Harm] = []
 
     def action(self, text: str) -> None:
