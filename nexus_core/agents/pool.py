@@ -18,6 +18,19 @@ def _warn_without_model(ctx: Context, agent: Record) -> None:
         ctx.warnings.append(f"{agent['name']} cannot answer yet: {agent['model']} has no key. {models.HOW_TO_GET_ONE}")
 
 
+def _persona(ctx: Context, role: str | None) -> Record:
+    """For a role `persona:NAME`. The agent gets a copy, so no later change to the library can steer its grants."""
+    if not role or not role.strip().startswith("persona:"):
+        return {}
+    from nexus_core.knowledge import personas
+
+    return personas.require(ctx, role.strip())
+
+
+def _playing(persona: Record, system_prompt: str | None) -> tuple[str, str]:
+    return persona["description"] or persona["name"], f"{persona['instructions']}\n\n{system_prompt or ''}".strip()
+
+
 @operation("nero_spawn", "write", toolset="agents")
 def spawn(
     ctx: Context,
@@ -34,6 +47,7 @@ def spawn(
     """Create a named agent that keeps its history across restarts. It can read the project and share memory.
 
     Args:
+        role: What it is for, or persona:NAME to take a persona's role and prompt.
         model: opus, sonnet, local, a model's name, or provider:name. Default: NEXUS_LLM_MODEL, else sonnet.
         max_history: Earlier messages that it is sent, 4 to 200. Default: 50.
         max_tokens: For each reply, 256 to 32,768. Default: 8,192.
@@ -47,6 +61,9 @@ def spawn(
         raise Conflict(f"There is already an agent {shown(name)}.", "Ask it, configure it, or choose another name.")
     if len(pool) >= roster.SIZE_LIMIT:
         raise OverLimit(f"A project can have {roster.SIZE_LIMIT} agents.", "Kill one that is no longer needed.")
+    if persona := _persona(ctx, role):
+        role, system_prompt = _playing(persona, system_prompt)
+        model = model or persona["model"]
     model = (model or "").strip() or ctx.settings.text("llm_model").strip() or "sonnet"
     limits = {"max_history": max_history, "max_tokens": max_tokens}
     agent = ctx.records.insert(
@@ -71,6 +88,8 @@ def configure(
     project: str | None = None,
 ) -> Result:
     """Change an agent's model, role, prompt, tags or limits. It keeps its history, even with another provider."""
+    if persona := _persona(ctx, role):
+        role, system_prompt = _playing(persona, system_prompt)
     changes = given(model=model, role=role, system_prompt=system_prompt, tags=tags)
     changes |= given(max_history=max_history, max_tokens=max_tokens)
     found = roster.require(ctx, agent, project)

@@ -4,11 +4,12 @@ import contextvars
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from nexus_core.agents import budgets
-from nexus_core.errors import NexusError
+from nexus_core.errors import NexusError, TimedOut
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 
@@ -62,7 +63,9 @@ def run(
         try:
             futures = [threads.submit(contextvars.copy_context().run, attempt, item) for item in items]
             while waiting := wait(futures, timeout=0.1).not_done:
-                progress.tell(stage, len(futures) - len(waiting), len(futures))
+                # Each call sees the deadline itself, and those that are done are to be kept.
+                with suppress(TimedOut):
+                    progress.tell(stage, len(futures) - len(waiting), len(futures))
         except BaseException:
             abandoned.set()
             raise

@@ -2,25 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from difflib import get_close_matches
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from nexus_core import clock
 from nexus_core.errors import Invalid, NotFound
-from nexus_core.knowledge import skill_file
+from nexus_core.knowledge import shelves, skill_file
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store import text_index
 from nexus_core.store.fields import BODY_LIMIT, LINE_LIMIT, LIST_LIMIT, Text, shown
 from nexus_core.store.kinds.state import REVISION
 from nexus_core.store.library import Entry, Library, slug
 from nexus_core.store.records import check_window, given
-from nexus_core.store.terms import MAX_QUERY_TERMS, STOP_WORDS
 from nexus_core.text import one_line, who
 from nexus_core.work import revisions
 
@@ -35,22 +31,12 @@ def _examples() -> list[Entry]:
     return [skill_file.read(file.read_text(encoding="utf-8")) | {"author": "nexus"} for file in files]
 
 
-@contextmanager
-def opened(ctx: Context) -> Iterator[Library]:
-    with revisions.opened(ctx) as library:
-        if SHELF not in library.shelves():
-            library.stock(SHELF, _examples())
-        yield library
+def opened(ctx: Context) -> AbstractContextManager[Library]:
+    return shelves.opened(ctx, SHELF, _examples)
 
 
 def require(library: Library, name: str) -> Entry:
-    if found := library.get(SHELF, name):
-        return found
-    close = get_close_matches(slug(name), [skill["name"] for skill in library.all(SHELF)], 3)
-    raise NotFound(
-        f"name: there is no skill {shown(name)}.",
-        f"Did you mean {' or '.join(close)}?" if close else "List the skills, or restore it if it was deleted.",
-    )
+    return shelves.require(library, SHELF, name)
 
 
 def as_record(skill: Entry) -> Result:
@@ -169,16 +155,10 @@ def list_skills(ctx: Context, *, tag: str | None = None, limit: int = 100, offse
 @operation("skill_search", "read", toolset="memory", text=listing)
 def search_skills(ctx: Context, *, query: str, limit: int = 10, offset: int = 0) -> Result:
     """Find the skills that suit a job, best first."""
-    words = Text(LINE_LIMIT).clean("query", query).split()
-    wanted = [[word] for word in words if word.lower().strip(".,;:?!") not in STOP_WORDS][:MAX_QUERY_TERMS]
+    query = Text(LINE_LIMIT).clean("query", query)
     with opened(ctx) as library:
         skills = library.all(SHELF)
-    # A word counts in the title and in the body, so a name is put in both to outweigh a description.
-    documents = [
-        (" ".join([skill["name"], *skill["tags"], skill["description"]]), f"{skill['name']} {skill['instructions']}")
-        for skill in skills
-    ]
-    return _page([skills[index] for index in text_index.rank(documents, wanted)], limit, offset)
+    return _page([skills[index] for index in shelves.rank(skills, query)], limit, offset)
 
 
 @operation("skill_delete", "write", toolset="memory")

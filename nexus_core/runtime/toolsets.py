@@ -37,7 +37,7 @@ def chosen(settings: Settings, names: Collection[str] | None = None) -> frozense
 
 def lent(enabled: frozenset[str] | None) -> frozenset[str] | None:
     """The toolsets of a model agent that a caller asks. Whoever enabled agents agreed to their reading files."""
-    return enabled | {"read-files"} if enabled and enabled & {"agents", "nero"} else enabled
+    return enabled | {"read-files"} if enabled and enabled & {"agents", "nero", "reasoning"} else enabled
 
 
 def is_listed(enabled: Collection[str], name: str, toolset: str) -> bool:

@@ -40,6 +40,14 @@ class Lines(Text):
 _COMMON: dict[str, Field] = {"author": Text(LINE_LIMIT), "updated_at": Time()}
 SHELVES: dict[str, dict[str, Field]] = {
     "workflows": {"description": Text(1_024), "inputs": Data()},
+    "personas": {
+        "description": Text(1_024),
+        "domain": Text(100),
+        "tags": Tags(),
+        "model": Text(200),
+        "instructions": Lines(100_000),
+        "front_matter": Data(),
+    },
     "skills": {
         "description": Text(1_024, required=True),
         "tags": Tags(),

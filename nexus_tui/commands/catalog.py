@@ -59,12 +59,13 @@ def show(name: Name, kind: Kind = None, source: Source = "", as_json: opt.Json =
 @app.command()
 def install(
     name: Name,
+    kind: Kind = None,
     source: Source = "",
-    replace: Annotated[bool, typer.Option("--replace", help="Replace a different skill of that name.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace a different one of that name.")] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Copy a skill into the library.
+    """Copy a skill or a persona into the library.
 
     Example: `nexus catalog install write-a-changelog`
     """
-    run(entries.install, as_json)(name=name, source=source, replace=replace)
+    run(entries.install, as_json)(name=name, kind=kind, source=source, replace=replace)

@@ -1,4 +1,4 @@
-"""Searching the catalog, reading an entry, and taking a skill into the library."""
+"""Searching the catalog, reading an entry, and taking it into the library."""
 
 import json
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from nexus_core.errors import Conflict, Invalid, NotFound
 from nexus_core.gateway.catalog import sources
 from nexus_core.insight.paging import remainder
-from nexus_core.knowledge import skill_file, skills
+from nexus_core.knowledge import personas, skill_file, skills
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import LINE_LIMIT, Text, shown
@@ -76,20 +76,28 @@ def get(ctx: Context, *, name: str, kind: EntryKind | None = None, source: str =
         raise NotFound(f"name: the catalog has no {kind or 'entry'} {shown(name)}.", "Look with catalog_search.")
     if len({row["text"] for row in found.values()}) > 1:
         raise Invalid(
-            f"Several entries are called {slug(name)}.", f"Set source to one of: {', '.join(list(found)[:10])}."
+            f"Several entries are called {slug(name)}.",
+            f"Set kind, or source to one of: {', '.join(list(found)[:10])}.",
         )
     entry = dict(next(iter(found.values())))
     return entry | {"bundles": bool(entry["bundles"])}
 
 
 @operation("catalog_install", "write", toolset="workspace")
-def install(ctx: Context, *, name: str, source: str = "", replace: bool = False) -> Result:
-    """Copy a skill from the catalog into the library.
+def install(
+    ctx: Context, *, name: str, kind: EntryKind | None = None, source: str = "", replace: bool = False
+) -> Result:
+    """Copy a skill or a persona from the catalog into the library.
 
     Args:
-        replace: Replace a different skill of that name.
+        replace: Replace a different one of that name.
     """
-    entry = get(ctx, name=name, kind="skill", source=source)
+    entry = get(ctx, name=name, kind=kind, source=source)
+    if entry["kind"] == "persona":
+        persona = personas.from_markdown(entry["text"], entry["name"])
+        persona["domain"] = persona["domain"] or entry["domain"]
+        with personas.opened(ctx) as library:
+            return personas.store(ctx, library, persona, replace=replace)
     skill = skill_file.read(entry["text"], entry["name"])
     if entry["bundles"]:
         ctx.warnings.append(
