@@ -44,6 +44,17 @@ def _read(ctx: Context, path: str) -> bytes:
         return place.read_bytes()
 
 
+def _load(ctx: Context, image: str) -> bytes:
+    if not is_address(image):
+        return _read(ctx, image)
+    if image.lower().startswith("data:"):
+        return _decoded(image)
+    from nexus_core.gateway.web import client
+
+    # Given the address, a model server on this machine would fetch it outside the address policy.
+    return client.get(ctx, image, accept="image/png, image/jpeg, image/webp, image/gif").body
+
+
 def _model(ctx: Context, named: str | None) -> str | None:
     usual = "dashscope:qwen-vl-max" if models.key(ctx, "dashscope") else None
     return (named or "").strip() or ctx.settings.text("vision_model").strip() or usual
@@ -69,13 +80,10 @@ def analyze(
     if not (image := image.strip()):
         raise Invalid("image is empty.", "Pass a path, a URL or a data: URI.")
     endpoint = models.resolve(ctx, _model(ctx, model))
-    source = _read(ctx, image) if not is_address(image) else _decoded(image) if image[0] in "dD" else _fetch(ctx, image)
-    picture = pictures.prepare(source)
+    picture = pictures.prepare(_load(ctx, image))
     (width, height), (was_wide, was_high) = picture.size, picture.original_size
     if width * 2 < was_wide:
-        ctx.warnings.append(
-            f"It was scaled from {was_wide}x{was_high} to {width}x{height}: crop it to read small text."
-        )
+        ctx.warnings.append(f"Scaled from {was_wide}x{was_high} to {width}x{height}: crop it to read small text.")
     progress.tell(f"Asking {endpoint.model}", 0, 0)
     with budgets.scope(ctx, cost=max_cost):
         reply = calls.ask(ctx, prompt, instructions=_RULES, model=endpoint, images=[picture.image], account="vision")

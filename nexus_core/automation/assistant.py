@@ -24,6 +24,16 @@ _RULES = (
 )
 
 
+def role(ctx: Context, persona: str, instructions: str, model: str) -> dict[str, str]:
+    """`instructions` and `model`, with those of a persona if one is named."""
+    if persona.strip():
+        from nexus_core.knowledge import personas
+
+        found = personas.require(ctx, persona)
+        instructions, model = f"{personas.prompt(found)}\n\n{instructions}".strip(), model or found["model"]
+    return {"instructions": instructions, "model": model}
+
+
 def check(ctx: Context, model: str, allow: Sequence[str]) -> None:
     """Refuse before queueing: without a model, or if the agent is to be allowed what its caller is not."""
     from nexus_core.agents import models

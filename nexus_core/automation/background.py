@@ -97,6 +97,7 @@ def agent(
     ctx: Context,
     *,
     prompt: str,
+    persona: str = "",
     instructions: str = "",
     model: str = "",
     allow: list[assistant.Allowance] | None = None,
@@ -107,12 +108,14 @@ def agent(
     """Give a model agent a task to do in the background. It has no more rights than you, and keeps to the budgets.
 
     Args:
-        instructions: Its role.
+        persona: A role from agent_catalog.
+        instructions: Its role, or more for the persona.
         allow: What it may do besides reading.
         timeout: Seconds after which it is ended.
         wait: Seconds to wait for its answer.
     """
-    return _start(ctx, agent_work(ctx, prompt, instructions, model, allow or ()), name, timeout, wait)
+    role = assistant.role(ctx, persona, instructions, model)
+    return _start(ctx, agent_work(ctx, prompt, allow=allow or (), **role), name, timeout, wait)
 
 
 @operation("bg_status", "read", toolset="automation", text=following.text, atomic=False, long=True)

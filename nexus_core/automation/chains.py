@@ -31,7 +31,7 @@ def create(ctx: Context, *, name: str, steps: list[dict[str, Any]], description:
     """Save a chain of model agents that run one after another, each given the answer of the one before.
 
     Args:
-        steps: Each has a prompt and optionally instructions (its role) or a model, or is any other step of
+        steps: Each has a prompt and optionally a persona, instructions (its role) or a model, or is any other step of
             workflow_create, such as an ask for you to do. The earlier answer follows the prompt, unless that places
             outputs itself with {{ID}}.
     """

@@ -40,7 +40,7 @@ LIMIT = 200
 KINDS: dict[str, dict[str, Field]] = {
     "tool": {"arguments": Data()},
     "command": {"cwd": Text(LINE_LIMIT), "stdin": Text()},
-    "prompt": {"instructions": Text(), "model": Text(LINE_LIMIT), "allow": _Allowances()},
+    "prompt": {"persona": Text(LINE_LIMIT), "instructions": Text(), "model": Text(LINE_LIMIT), "allow": _Allowances()},
     "ask": {},
 }
 """A step has one of these four fields, which says what it does, and may have the fields that go with it."""
@@ -148,6 +148,16 @@ def _check_command(command: str) -> None:
     words, operator = command_lines.read(placeholders.tightened(command))
     if any(placeholders.paths(command)) and (operator or command_lines.hidden_shell(words)):
         raise Invalid("a shell would read the data that is put into its command.", "Pass the data as stdin.")
+
+
+def cast(ctx: Context, steps: list[Step]) -> list[Step]:
+    """Each persona as it is now, written into its step, since the worker may have another library."""
+    found = []
+    for step in steps:
+        with naming(step["id"]):
+            role = assistant.role(ctx, *(step.get(name, "") for name in ("persona", "instructions", "model")))
+        found.append(step | role if step.get("persona") else step)
+    return found
 
 
 def check_steps(ctx: Context, steps: list[Step], inputs: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ from nexus_core.automation.background import Work
 from nexus_core.automation.engine import jobs, orders
 from nexus_core.automation.engine.routines import Routine
 from nexus_core.automation.engine.views import ENDED, Job
-from nexus_core.automation.steps import check_steps, read_steps
+from nexus_core.automation.steps import cast, check_steps, read_steps
 from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
 from nexus_core.runtime import render
 from nexus_core.runtime.context import PERSON, Context
@@ -59,8 +59,8 @@ def create(
 
     Args:
         steps: Each has an id, optional needs (ids), and one of: tool with arguments; command; prompt, for a model
-            agent; ask, for you to do. Optional: retries, timeout (seconds). In texts, {{ID}} is that step's output,
-            {{ID.field}} a field of its result and {{input.NAME}} an input.
+            agent, which may name a persona; ask, for you to do. Optional: retries, timeout (seconds). In texts, {{ID}}
+            is that step's output, {{ID.field}} a field of its result and {{input.NAME}} an input.
         inputs: Default values of the inputs.
     """
     return save(ctx, {"name": name, "description": description, "inputs": inputs, "steps": read_steps(steps)})
@@ -70,7 +70,7 @@ def work(ctx: Context, name: str, inputs: dict[str, Any] | None, written: Any = 
     """What to queue for a run. It holds the steps, so that a later change to the workflow does not reach it."""
     entry = _find(ctx, name) if written is None else {"name": name or "workflow", "inputs": {}, "steps": written}
     orders.refuse_secrets("inputs", inputs)
-    graph, values = read_steps(entry.get("steps")), entry["inputs"] | Data().clean("inputs", inputs or {})
+    graph, values = cast(ctx, read_steps(entry.get("steps"))), entry["inputs"] | Data().clean("inputs", inputs or {})
     check_steps(ctx, graph, values)
     routine = dag.chain if entry.get("chain") else dag.workflow
     return routine, {"graph": graph, "inputs": values, "earlier": {}}, entry["name"]

@@ -1,5 +1,7 @@
 """The commands of `nexus agent` that orchestrate, reason and look at images."""
 
+import base64
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -168,9 +170,7 @@ def parallel(
 
 @app.command(rich_help_panel=TEAMS)
 def fanout(
-    task: Annotated[
-        str, typer.Argument(help="In quotes. {item} and {index} are filled in; or else a model splits it.")
-    ],
+    task: Annotated[str, typer.Argument(help="In quotes, with {item} or {index}; or else a model splits it.")],
     items: Annotated[list[str] | None, typer.Argument(help="One worker for each, such as files.")] = None,
     count: Annotated[int | None, typer.Option(help="Without items, how many workers. Default: 4.")] = None,
     agent: Who = None,
@@ -341,7 +341,7 @@ def diagnose(
 
 @app.command(rich_help_panel=REASONING)
 def look(
-    image: Annotated[str, typer.Argument(help="A file in the workspace, or a URL.")],
+    image: Annotated[str, typer.Argument(help="A file in the workspace, a URL, or - for standard input.")],
     question: Annotated[list[str] | None, typer.Argument(help="Default: describe it.")] = None,
     model: Model = None,
     cost: Cost = None,
@@ -351,5 +351,7 @@ def look(
 
     Example: `nexus agent look screenshot.png what is wrong with this layout?`
     """
-    source = str(Path(image).absolute()) if not vision.is_address(image) else image
+    if image == "-":
+        image = f"data:;base64,{base64.b64encode(sys.stdin.buffer.read(2 * vision.SIZE_LIMIT)).decode()}"
+    source = image if vision.is_address(image) else str(Path(image).expanduser().absolute())
     run(vision.analyze, as_json)(image=source, prompt=" ".join(question or ()), model=model, max_cost=cost)

@@ -1,7 +1,6 @@
 """`nexus agent`: the pool, its rights and its models."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,28 +9,20 @@ from nexus_core.agents import model_choice, pool, rights, transcripts, turns
 from nexus_core.errors import NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.text import printable
+from nexus_tui.commands import agent_personas, agent_teams, output
 from nexus_tui.commands import options as opt
-from nexus_tui.commands import output
+from nexus_tui.commands.model_options import Cost, Model, Prompt, PromptFile, Requests, Tokens, Words, message_of
 from nexus_tui.commands.output import run
 from nexus_tui.commands.registry import group
 
 app = group("agent", "Agents")
+app.add_typer(agent_personas.app, name="personas", rich_help_panel=agent_teams.TEAMS)
+app.add_typer(agent_teams.app)
 Name = Annotated[str, typer.Argument(help="The agent's name.")]
-Words = Annotated[list[str], typer.Argument(help="The message, or - to read it from standard input.")]
-Model = Annotated[str | None, typer.Option("--model", "-m", help="opus, sonnet, local, a name, or provider:name.")]
-Prompt = Annotated[str | None, typer.Option("--prompt", help="Its system prompt.")]
-PromptFile = Annotated[Path | None, typer.Option("--prompt-file", help="Read the system prompt from a file.")]
 History = Annotated[int | None, typer.Option("--max-history", help="Earlier messages that it is sent, 4 to 200.")]
 ReplyTokens = Annotated[int | None, typer.Option("--max-tokens", help="For each reply, 256 to 32,768.")]
 Memory = Annotated[bool, typer.Option("--memory", help="Show it the shared memory at the start.")]
-Requests = Annotated[int | None, typer.Option("--requests", help="The most requests.")]
-Tokens = Annotated[int | None, typer.Option("--tokens", help="The most tokens, in and out.")]
-Cost = Annotated[float | None, typer.Option("--cost", help="The most US dollars.")]
 Grants = Annotated[list[str], typer.Argument(help="write, commands, or both.")]
-
-
-def _message(words: list[str]) -> str:
-    return opt.read_text(Path("-")) if words == ["-"] else " ".join(words)
 
 
 @app.callback(invoke_without_command=True)
@@ -67,7 +58,7 @@ def status(
 @app.command()
 def spawn(
     name: Name,
-    role: Annotated[list[str], typer.Argument(help="What it is for.")],
+    role: Annotated[list[str], typer.Argument(help="What it is for, or persona:NAME.")],
     model: Model = None,
     prompt: Prompt = None,
     prompt_file: PromptFile = None,
@@ -145,7 +136,7 @@ def ask(
     """
     (run(turns.ask, True) if as_json else _stream)(
         agent=name,
-        message=_message(message),
+        message=message_of(message),
         include_memory=memory,
         max_requests=requests,
         max_total_tokens=tokens,
@@ -191,7 +182,7 @@ def broadcast(
     Example: `nexus agent broadcast --tag review --cost 0.50 sum up your findings`
     """
     result = run(turns.broadcast, as_json)(
-        message=_message(message),
+        message=message_of(message),
         tags=opt.split(tags),
         include_memory=memory,
         max_requests=requests,

@@ -129,6 +129,7 @@ def start(
 @app.command()
 def agent(
     prompt: Annotated[list[str], typer.Argument(help="The task.")],
+    persona: Annotated[str, typer.Option(help="A role from `nexus agent personas`.")] = "",
     allow: Allow = None,
     model: Annotated[str, typer.Option(help="Default: the one in the settings.")] = "",
     timeout: Timeout = None,
@@ -141,7 +142,9 @@ def agent(
     """
     task = " ".join(prompt)
     report(
-        lambda ctx: background.agent(ctx, prompt=task, allow=allowances(allow), model=model, timeout=timeout),
+        lambda ctx: background.agent(
+            ctx, prompt=task, persona=persona, allow=allowances(allow), model=model, timeout=timeout
+        ),
         wait,
         as_json,
     )

@@ -1,6 +1,6 @@
 import pytest
 
-from nexus_core.errors import Forbidden, Unavailable
+from nexus_core.errors import Forbidden, Invalid, Unavailable
 from nexus_core.runtime.context import Context
 from tests.automation.support import until
 from tests.models import hang, last_message, say, use
@@ -58,3 +58,26 @@ def test_nothing_is_queued_without_a_model_or_the_right(ctx, workers):
     with Context(actor="claude:wren", toolsets=frozenset({"automation"})) as agent, pytest.raises(Forbidden):
         call(agent, "bg_agent", prompt="Tidy up", allow=["commands"])
     assert call(ctx, "bg_list")["total"] == 0
+
+
+def test_chains_workflows_and_jobs_name_a_persona(ctx, models):
+    call(ctx, "agent_create", name="potter", description="Pots", instructions="Throw pots.", model="sonnet")
+    steps = [
+        {"prompt": "Draft", "persona": "Potter"},
+        {"prompt": "Check", "persona": "debugger", "instructions": "Shh."},
+    ]
+    call(ctx, "chain_create", name="kiln", steps=steps)
+    assert call(ctx, "chain_execute", name="kiln", wait=120)["status"] == "done"
+    assert "Throw pots." in models.text(0) and ["/messages" in path for path in models.paths] == [True, False]
+    assert "You debug." in models.text(1) and "Shh." in models.text(1)
+    call(ctx, "bg_agent", prompt="Go", persona="potter", wait=120)
+    assert "Throw pots." in models.text(2)
+
+    steps = [{"id": "split", "tool": "agent_fanout", "arguments": {"task": "Tree {index}", "count": 2}}]
+    call(ctx, "workflow_create", name="grove", steps=[*steps, {"prompt": "{{split}}", "persona": "potter"}])
+    assert call(ctx, "workflow_execute", name="grove", wait=120)["status"] == "done"
+    assert "Throw pots." in models.text() and "2 of 2 steps answered" in models.text()
+
+    call(ctx, "agent_delete", name="potter")
+    with pytest.raises(Invalid, match="Step 1: .* no persona"):
+        call(ctx, "chain_execute", name="kiln")
