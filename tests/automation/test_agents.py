@@ -79,5 +79,5 @@ def test_chains_workflows_and_jobs_name_a_persona(ctx, models):
     assert "Throw pots." in models.text() and "2 of 2 steps answered" in models.text()
 
     call(ctx, "agent_delete", name="potter")
-    with pytest.raises(Invalid, match="Step 1: .* no persona"):
+    with pytest.raises(Invalid, match=r"Step 1: .* no persona"):
         call(ctx, "chain_execute", name="kiln")

@@ -44,7 +44,7 @@ def python(code):
 
 @pytest.mark.parametrize("tool", EVERY_TOOL)
 def test_without_a_model_each_says_how_to_get_one(ctx, tool):
-    with pytest.raises(Unavailable, match="ANTHROPIC_API_KEY.*Ollama"):
+    with pytest.raises(Unavailable, match=r"ANTHROPIC_API_KEY.*Ollama"):
         call(ctx, tool, **EVERY_TOOL[tool])
 
 
