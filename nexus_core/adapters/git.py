@@ -40,6 +40,10 @@ class Place:
         return bool(self._git_dir)
 
     @property
+    def has_linked_worktrees(self) -> bool:
+        return self.in_git and os.path.isdir(os.path.join(self._common, "worktrees"))
+
+    @property
     def branch(self) -> str:
         head = _read(os.path.join(self._git_dir, "HEAD")) if self.in_git else ""
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""

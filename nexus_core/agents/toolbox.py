@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from nexus_core.agents.calls import Tool
 from nexus_core.errors import Forbidden, Invalid, NexusError
+from nexus_core.insight import overlaps
 from nexus_core.runtime import toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.store.fields import shown
@@ -115,4 +116,4 @@ def _run(
         for known_as, other in _VIEWS.items():
             advice = advice.replace(other.operation, known_as)
         raise type(error)(error.message, advice) from error
-    return f"{text}\n{loop}" if loop else text
+    return "\n".join([text, *filter(None, [loop, overlaps.advise(own, own.actor)])])

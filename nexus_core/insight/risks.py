@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from nexus_core import clock
 from nexus_core.adapters import machine
+from nexus_core.adapters.git import Place
 from nexus_core.insight import critique, findings, fuel, fuel_forecast, fuel_readings, repositories
 from nexus_core.insight.findings import Finding, Severity, finding
 from nexus_core.runtime.context import Context
@@ -31,6 +32,7 @@ def get_risks(ctx: Context, *, project: str | None = None, limit: int = 30, offs
     items = [
         *_fuel(ctx),
         *_collisions(ctx, project),
+        *(item for entry in surveyed for item in _overlaps(ctx, entry)),
         *blockers(ctx, project),
         *(item for entry in surveyed for item in of_repository(ctx, entry)),
         *_contradictions(ctx, project),
@@ -114,6 +116,17 @@ def _collisions(ctx: Context, project: str | None) -> Iterator[Finding]:
         title = f"{' and '.join(authors)} are live and have edited the same {'file' if len(files) == 1 else 'files'}"
         todo = f"Reconcile the edits to {files[0]}"
         yield finding("collision", "warning", title, todo=todo, project=name, detail=", ".join(files[:8]), refs=refs)
+
+
+def _overlaps(ctx: Context, entry: Result) -> Iterator[Finding]:
+    if ctx.visitor or not entry["git"] or not (place := Place(entry["root"])).has_linked_worktrees:
+        return
+    from nexus_core.insight import overlap_scan, overlaps
+
+    overlap_scan.refresh(ctx, place)
+    for overlap in overlaps.of_repository(ctx, place.root)[:_MOST]:
+        todo = f"Reconcile {overlap['label']} with {overlap['other_label']}"
+        yield finding("overlap", "warning", overlaps.describe(overlap), todo=todo, project=entry["project"])
 
 
 def _contradictions(ctx: Context, project: str | None) -> Iterator[Finding]:

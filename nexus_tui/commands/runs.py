@@ -6,6 +6,7 @@ import typer
 
 from nexus_core.automation.runs import board as boards
 from nexus_core.automation.runs import cleanup, ledger, review, start, views
+from nexus_core.insight import overlap_scan
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Operation, Result
 from nexus_core.text import printable
@@ -150,6 +151,15 @@ def diff(
     Example: `nexus runs diff 3 --attempt 1`
     """
     run(views.run_diff, as_json)(id=opt.record_id("run", id), attempt=attempt, against=against, stat=stat)
+
+
+@app.command()
+def overlaps(as_json: opt.Json = False) -> None:
+    """Find the worktrees, yours or a run's, that are heading for a merge conflict.
+
+    Example: `nexus runs overlaps`
+    """
+    run(overlap_scan.find_overlaps, as_json)()
 
 
 @app.command()

@@ -100,6 +100,12 @@ def _go_on(ctx: "Context", report: "Report") -> str:
         from nexus_tui.hooks import hub
 
         advice.append(hub.send(ctx, report, paths, _logged))
+    if ctx.place.has_linked_worktrees:
+        with _logged("hook overlaps"):
+            from nexus_core.insight import overlaps
+
+            overlaps.nudge(ctx, now=any(what == "paused" for what, *_ in report.observations))
+            advice.append(overlaps.advise(ctx, session["agent"]) if listens else "")
     if not listens:
         return ""
     if paths and not ctx.hub:

@@ -8,6 +8,7 @@ import mcp_types as types
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from nexus_core.errors import NexusError
+from nexus_core.insight import overlaps
 from nexus_core.runtime import catalog, dispatch, toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.middleware import history
@@ -67,10 +68,11 @@ def _owner(actor: str) -> str:
 def _answer(ctx: Context, name: str, arguments: Any) -> tuple[dispatch.Answer, str]:
     wants_footer = ctx.settings.flag("footer", False) and history.is_on(ctx)
     answer = dispatch.answer(ctx, name, arguments)
+    asides = [overlaps.beside_result(ctx, ctx.actor)]
     if wants_footer:
         with suppress(NexusError):
-            return answer, f"[Nexus: {history.tally(history.totals(ctx))}]"
-    return answer, ""
+            asides.append(f"[Nexus: {history.tally(history.totals(ctx))}]")
+    return answer, "\n".join(filter(None, asides))
 
 
 def labelled(answer: dispatch.Answer) -> str:

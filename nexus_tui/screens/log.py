@@ -24,6 +24,7 @@ from nexus_tui.widgets.rows import Rows, listed
 from nexus_tui.widgets.table import Column, Table
 
 _TYPE_STYLES = {"task": "$primary", "decision": "$accent", "handover": "$success", "blocker": "$error", "agent": MUTED}
+_TYPE_STYLES |= {"overlap": "$warning"}
 
 
 class Events(Table):

@@ -20,7 +20,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.text import clip, printable
 from nexus_core.work import projects
-from nexus_tui.shell import themes
+from nexus_tui.shell import chores, themes
 from nexus_tui.shell.actions import ACTIONS, Bound, Keymap, Unavailable, is_typed
 from nexus_tui.shell.jobs import Job
 from nexus_tui.shell.navigation import Destination, History, Visit
@@ -71,6 +71,8 @@ class Frame(App[None], inherit_bindings=False):
         await self.attempt(self._choose_project)
         await self.switch_mode(self.DESTINATIONS[0].name)
         self.run_worker(self._watch(), group="watch")
+        if not self.demo:
+            chores.start(self)
         self.call_after_refresh(self.attempt, self._report_settings)
 
     def on_unmount(self) -> None:

@@ -9,8 +9,9 @@ from nexus_core.automation import actions
 from nexus_core.automation.engine import jobs
 from nexus_core.errors import Invalid, Unavailable
 from nexus_core.runtime.context import Context
+from tests.automation.running import add_task, said, script
 from tests.automation.support import is_gone, python, until
-from tests.support import call, git
+from tests.support import NEXUS, call, commit, git
 
 LEASE = {"NEXUS_WORKER_LEASE_SECONDS": "5"}
 # Waits while its clone holds the file `hold`, then prints its number and its clone.
@@ -98,6 +99,41 @@ def test_a_run_spans_machines_and_a_frozen_worker_loses_its_job(team, monkeypatc
         until(lambda: (call(ctx, "schedule_list")["items"][0]["last_job"] or {}).get("status") == "done")
         call(ctx, "schedule_remove", name="tick")
         assert call(ctx, "nexus_clear_jobs")["deleted"] >= 3
+
+
+def test_attempts_travel_through_the_git_remote_and_leave_nothing_on_it(team, repo, tmp_path):
+    commit(repo, "Not pushed", {"soil.txt": "loam"})
+    doomed, _ = team("heron", env=LEASE)
+    command = script(
+        tmp_path,
+        f"""import re
+prompt, home = sys.stdin.read(), Path(os.environ["NEXUS_HOME"]).name
+print("in", home, flush=True)
+time.sleep(600 * (home == "heron-home"))
+name = re.match(r"Do this task: task:\\d+ (\\w+)", prompt)[1]
+Path(name + ".txt").write_text(" ".join([home, *sorted(path.stem for path in Path().glob("*.txt"))]))
+if name == "dig":
+    subprocess.run([*{NEXUS}, "remember", "The soil is stony", "--tag", re.search(r"the tag ([\\w-]+)", prompt)[1]])""",
+    )
+    with Context() as ctx:
+        add_task(ctx, "plant", depends_on=[add_task(ctx, "dig")])
+        until(lambda: call(ctx, "nexus_list_workers")["total"])
+        call(ctx, "nexus_run_board", command=command, check="test -f soil.txt", workers=2)
+        until(lambda: call(ctx, "nexus_list_runs")["total"])
+        said(ctx, {"id": 1}, "in heron-home")
+        _, clone = team("otter", env=LEASE)
+        doomed.kill()
+
+        dig, plant = call(ctx, "nexus_board_status", wait=200)["runs"]
+
+        assert [each["check_passed"] for run in (dig, plant) for each in run["attempts"]] == [True] * 4
+        assert git(repo, "show", f"{plant['winner']}:plant.txt") == "otter-home dig soil"
+        assert "stony" in call(ctx, "nexus_recall_memory", query="soil")["items"][0]["content"]
+        assert git(tmp_path / "origin.git", "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+        assert git(clone, "branch", "--format=%(refname:short)") == "main" and not git(clone, "status", "--short")
+        assert len(git(clone, "worktree", "list").splitlines()) == 1
+        call(ctx, "nexus_merge_run", id=plant["id"], with_prerequisites=True)
+    assert (repo / "dig.txt").read_text() == "otter-home soil"
 
 
 def test_a_database_that_cannot_be_used_is_explained(tmp_path, monkeypatch):

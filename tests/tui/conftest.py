@@ -6,6 +6,12 @@ from nexus_core.setup import demo
 from tests.tui.pictures import NOW, matches
 
 
+@pytest.fixture(autouse=True)
+def no_upkeep(home, monkeypatch):
+    """On a slow machine it would add lines to the log in the middle of a test."""
+    monkeypatch.setenv("NEXUS_UPKEEP", "0")
+
+
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     """The demo's home and repository as they are at `NOW`, in UTC. Tests share it, so they only read."""

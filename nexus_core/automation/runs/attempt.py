@@ -1,9 +1,12 @@
 """One stint of an attempt, as a job: open the worktree, let the agent work, commit, and check."""
 
+import contextvars
 import json
 import platform
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from nexus_core.adapters import files, programs
@@ -12,7 +15,8 @@ from nexus_core.automation.engine.site import Site
 from nexus_core.automation.runs import exchange, performers, prompt, worktrees
 from nexus_core.automation.runs.performers import Order
 from nexus_core.automation.runs.worktrees import Git
-from nexus_core.errors import Conflict
+from nexus_core.errors import Conflict, NexusError
+from nexus_core.insight import overlap_scan, overlaps
 from nexus_core.masking import mask_value
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
@@ -34,7 +38,8 @@ def work(ctx: Context, *, order: Order) -> Result:
         git = worktrees.open_at(repository, branch, order["start"])
         inside = ctx.derive(cwd=git.folder)
         _show(ctx, order, at_home, status="running", worktree=git.folder)
-        result = _work_once(inside, git, order)
+        with _watching_overlaps(inside) if at_home else nullcontext():
+            result = _work_once(inside, git, order)
         result |= git.changes(order["base"], result["head"])
         if order["check"] and not result["limited"]:
             _show(ctx, order, at_home, status="checking")
@@ -53,6 +58,29 @@ def _show(ctx: Context, order: Order, at_home: bool, **fields: str) -> None:
         with ctx.db.transaction():
             if (attempt := ctx.records.get(ATTEMPT, order["attempt"]))["status"] != "cancelled":
                 ctx.records.update(attempt, **fields)
+
+
+@contextmanager
+def _watching_overlaps(ctx: Context) -> Iterator[None]:
+    """Scan while the agent works, as it may have no hooks to ask for that, and put what is found in the live output."""
+    over, said = threading.Event(), set[str]()
+
+    def watch() -> None:
+        with ctx.derive(cancelled=over.is_set, own_connection=True) as own:
+            while (pause := overlaps.pause(own)) and not over.wait(pause / 2):
+                with suppress(NexusError):
+                    overlap_scan.refresh(own, own.place)
+                    for line in sorted(set(map(overlaps.describe, overlaps.of_worktree(own, own.cwd))) - said):
+                        said.add(line)
+                        progress.emit(f"[Overlap: {line}]\n")
+
+    watcher = threading.Thread(target=contextvars.copy_context().run, args=(watch,), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
 
 
 def _work_once(ctx: Context, git: Git, order: Order) -> Result:

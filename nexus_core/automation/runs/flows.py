@@ -10,6 +10,7 @@ from nexus_core.automation.runs import attempt as stints
 from nexus_core.automation.runs import choice, exchange, ledger, performers, prompt, ranking, worktrees
 from nexus_core.automation.runs.worktrees import Git
 from nexus_core.errors import NexusError
+from nexus_core.insight import overlap_scan
 from nexus_core.knowledge import memories
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
@@ -173,6 +174,8 @@ def _judge(ctx: Context, *, run_id: int) -> Result:
     ranked = ranking.rank(attempts, patches)
     # The reviewer has chosen the attempt that they sent back.
     ranked.sort(key=lambda pair: not (pair[0]["work"].get("chosen") and ranking.is_candidate(pair[0])))
+    if rivals:
+        overlap_scan.refresh(ctx, ctx.place, now=True)
     with ctx.records.change("nexus_run_task", undoable=False):
         if (run := ctx.records.get(RUN, run_id))["status"] in ACTIVE:
             for place, (attempt, reasons) in enumerate(ranked, start=1):

@@ -36,7 +36,7 @@ def waits_for(ctx: Context, task: Record) -> list[Record]:
 
 def starting_point(ctx: Context, git: Git, task: Record) -> tuple[str, dict[str, str]]:
     """What is checked out, with the code of the task's prerequisites; and the commit taken from each of their runs."""
-    base, builds_on = git.commit_of("HEAD"), {}
+    base, builds_on = git.commit_of("HEAD"), dict[str, str]()
     for earlier in ctx.records.load(TASK, task["depends_on"]):
         if not (found := result_of(ctx, earlier["id"])):
             continue

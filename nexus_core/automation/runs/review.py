@@ -10,6 +10,7 @@ from nexus_core.automation.runs import board as boards
 from nexus_core.automation.runs import cleanup, exchange, ledger, performers, start, terms, views, worktrees
 from nexus_core.automation.runs.worktrees import Git
 from nexus_core.errors import Busy, Conflict, Forbidden, Invalid, NotFound
+from nexus_core.insight import overlap_scan
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Number, Text
@@ -77,14 +78,16 @@ def merge_run(ctx: Context, *, id: int, attempt: int | None = None, with_prerequ
         raise Conflict(error.message, "Nothing was changed. Commit or move those files, then merge again.") from None
     if tip != chosen["head"]:
         ctx.warnings.append(f"{chosen['branch']} has commits that were made after its check.")
+    taken = []
     with ctx.records.change("nexus_merge_run", undoable=False) as event:
         for ref, commit in missing.items():
             earlier = ctx.records.find(ref)
             if earlier and earlier["status"] == "review" and (best := views.pick(ctx, earlier, None))["head"] == commit:
-                _record_merge(ctx, earlier, best, target, merged)
+                taken.append(_record_merge(ctx, earlier, best, target, merged))
         run = _record_merge(ctx, ctx.records.get(RUN, id), chosen, target, merged)
         event.describe(receipt := f"Merged {run['ref']} into {target}, and completed task:{run['task_id']}", run)
-    cleaned = cleanup.tidy(ctx, run)
+    cleaned = [item for each in (*taken, run) for item in cleanup.tidy(ctx, each)]
+    overlap_scan.refresh(ctx, ctx.place, now=True)
     return views.described(ctx, ctx.records.get(RUN, id)) | {"receipt": receipt, "commit": merged, "cleaned": cleaned}
 
 

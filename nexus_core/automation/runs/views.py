@@ -11,6 +11,7 @@ from nexus_core.automation.engine.views import ENDED
 from nexus_core.automation.runs import choice, ledger, terms
 from nexus_core.automation.runs.worktrees import Git
 from nexus_core.errors import Invalid, NotFound
+from nexus_core.insight import overlaps
 from nexus_core.runtime import policy, progress, render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -45,7 +46,14 @@ def described(ctx: Context, run: Record) -> Record:
         attempts.append(attempt | facts | choice.used([work]) | {"commit": attempt["head"]})
     attempts.sort(key=lambda attempt: attempt["rank"] or terms.MOST_WORKERS + 1)
     agreed = {name: value for name, value in run["terms"].items() if name != "path"}
-    return run | choice.used(attempts) | {"terms": agreed, "winner": run["winner"] or None, "attempts": attempts}
+    open_ones = [each for each in attempts if run["status"] in ACTIVE or each["branch"] == run["winner"]]
+    clashes = [
+        {name: overlap[name] for name in ("worktree", "label", "other", "other_label", "files")}
+        for each in open_ones
+        for overlap in overlaps.of_worktree(ctx, each["worktree"])
+    ]
+    facts = {"terms": agreed, "winner": run["winner"] or None, "attempts": attempts, "overlaps": clashes}
+    return run | choice.used(attempts) | facts
 
 
 def pick(ctx: Context, run: Record, number: int | None) -> Record:
@@ -88,7 +96,8 @@ def _is_new(ctx: Context, run: Record) -> bool:
 
 def line(run: Record) -> str:
     states = ", ".join(f"#{each['number']} {each['status']}" for each in run["attempts"])
-    return f"{run['ref']} [{run['status']}] task:{run['task_id']} {one_line(run['title'], 100)} ({states})"
+    clash = f"; {count(len(run['overlaps']), 'overlap')}" * bool(run["overlaps"])
+    return f"{run['ref']} [{run['status']}] task:{run['task_id']} {one_line(run['title'], 100)} ({states}{clash})"
 
 
 def use(figures: Record) -> str:
@@ -109,6 +118,7 @@ def text(run: Record) -> str:
         if each["check_passed"] is False and each["check_output"]:
             lines.append(f"   Check: {ends(one_line(each['check_output'], 4_000), 300)}")
     lines += [f"Builds on {', '.join(run['builds_on'])}."] * bool(run["builds_on"])
+    lines += [f"Overlap: {overlaps.describe(overlap)}" for overlap in run["overlaps"][:8]]
     if run["status"] in ACTIVE:
         lines.append(f"It runs in the background: `nexus runs show {run['id']} --wait` or nexus_get_run follows it.")
     elif run["status"] == "review":

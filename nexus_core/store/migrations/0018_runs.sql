@@ -61,6 +61,7 @@ CREATE TABLE overlaps (
     other_label TEXT NOT NULL,
     files TEXT NOT NULL,
     found_at TEXT NOT NULL,
+    seen_at TEXT NOT NULL,
     told TEXT NOT NULL DEFAULT '[]',
     PRIMARY KEY (worktree, other)
 ) WITHOUT ROWID;
