@@ -28,7 +28,7 @@ class Claude(anthropic.Anthropic):
     def answer(self, path, body):
         if body.get("tools") and (not self.turns or asked(self.turns[-1]) != asked(body)):
             done = [anthropic.use("Write", file_path=f"{asked(body)}.txt", content="claude\n")]
-            outside = anthropic.use("Write", file_path=str(Path.cwd() / "README.md"), content="")
+            outside = anthropic.use("Write", file_path=str(Path.cwd() / "stray.txt"), content="claude")
             self._steps += [*done, outside, anthropic.RATE_LIMIT] if self.turns else [*done, anthropic.say("Dug.")]
         return super().answer(path, body)
 
