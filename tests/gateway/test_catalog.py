@@ -99,7 +99,7 @@ def test_installing_a_skill_asks_which_and_replaces_only_when_told(ctx, mine):
     call(ctx, "catalog_install", name="changelog", source="my agents", replace=True)
     assert "Mine." in call(ctx, "skill_load", name="changelog")["instructions"]
     with pytest.raises(NotFound):
-        call(ctx, "catalog_install", name="potter")
+        call(ctx, "catalog_install", name="potter", kind="skill")
 
 
 def test_the_command_line(mine):

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from nexus_core.errors import Cancelled, Forbidden, Invalid, NotFound, Unavailable
+from nexus_core.errors import Cancelled, Forbidden, Invalid, NotFound, OverLimit, Unavailable
 from nexus_core.runtime import catalog, progress
 from nexus_core.runtime.context import Context
 from tests.models import PATIENCE, fail, hang, last_message, say, use
@@ -173,17 +173,23 @@ def test_a_fan_out_without_a_template_is_split_by_the_model(ctx, models):
     assert "Did Pears" in models.text() and "Did Plums" in models.text()
 
 
-def test_parts_that_were_done_are_kept_when_time_runs_out(ctx, models):
-    def late(body):
-        if "2" not in last_message(body):
-            return "In time."
-        return hang()
+def test_copies_of_an_agent_have_its_daily_budget_and_not_its_grants(ctx, repo, models):
+    call(ctx, "nero_spawn", name="wren", role="Fixes")
+    call(ctx, "nexus_grant_agent", agent="wren", grants=["write"])
+    call(ctx, "nexus_set_budget", period="agent", agent="wren", requests=3)
+    models.otherwise = use("write_file", path="a", content="x")
+    with pytest.raises(OverLimit, match="wren's daily"):
+        call(ctx, "agent_fanout", agent="wren", task="Row {index}")
+    assert len(models.requests) == 3 and not (repo / "a").exists()
 
+
+def test_parts_that_were_done_are_kept_when_time_runs_out(ctx, models):
     def expire(_stage, done, _total):
         if done == 1 and models.waiting.is_set():
             expired.set()
 
-    models.otherwise, expired = late, threading.Event()
+    models.otherwise = lambda body: hang() if "2" in last_message(body) else "In time."
+    expired = threading.Event()
     with pytest.MonkeyPatch.context() as patch, progress.watching(expire):
         patch.setattr(Context, "deadline", property(lambda _: 0 if expired.is_set() else None, lambda *_: None), False)
         result = call(ctx, "agent_fanout", task="Row {index}", count=2)

@@ -5,7 +5,7 @@ from nexus_core.agents.teams.effort import Effort, Step
 from nexus_core.agents.teams.members import Material, Member
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.text import one_line
+from nexus_core.text import count, one_line
 
 _PROPOSE = "Propose up to {breadth} different next steps of reasoning. Each is one concrete step, worked out briefly."
 _SCORE = (
@@ -50,7 +50,9 @@ def _grow(
 
 def _text(result: Result) -> str:
     lines = [f"- ({node['score']:g}/10) {one_line(node['thought'], 600)}" for node in result["path"]]
-    return effort.text(result, [f"The best path among {len(result['tree'])} thoughts:", *lines] if lines else [])
+    return effort.text(
+        result, [f"The best path among {count(len(result['tree']), 'thought')}:", *lines] if lines else []
+    )
 
 
 @operation("reason_tot", "read", "network", toolset="agents", atomic=False, long=True, text=_text)
