@@ -17,4 +17,5 @@ class Cockpit(Everywhere):
         Destination("7", "Log", "nexus_tui.screens.log:LogScreen", "events activity"),
         Destination("8", "Handover", "nexus_tui.screens.handover:HandoverScreen", "brief"),
         Destination("9", "Memory", "nexus_tui.screens.memory:MemoryScreen", "memories recall"),
+        Destination("", "Gateway", "nexus_tui.screens.gateway:GatewayScreen", "keys tokens usage settings audit"),
     )

@@ -15,6 +15,7 @@ from nexus_tui.app import Cockpit
 
 NOW = datetime(2026, 3, 12, 15, 45, tzinfo=UTC)
 SHOTS = {place.name: [place.key] for place in Cockpit.DESTINATIONS if place.key}
+SHOTS["gateway"] = [":", *"gateway", "enter", "j"]
 """Each picture's name, and the keys that lead to it."""
 SHOTS |= {"graph": ["5", "j", "j", "l"], "chat": ["6", "v"]}
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from nexus_core import clock
 from nexus_core.errors import Invalid, NexusError
 from nexus_core.runtime.context import Context
-from nexus_core.setup import demo_fuel, demo_story
+from nexus_core.setup import demo_fuel, demo_gateway, demo_story
 from nexus_core.setup.demo_stage import Stage
 
 STEP_SECONDS = 5.0
@@ -28,6 +28,7 @@ def build(folder: Path, now: datetime) -> tuple[str, str]:
         with stage.person:
             demo_story.tell(stage, now)
             demo_fuel.tell(stage, now)
+            demo_gateway.tell(stage, now)
     except (OSError, subprocess.CalledProcessError) as error:
         raise Invalid(f"The demo's repository could not be made: {error}.", "Check that git is installed.") from error
     return str(home), str(repository)

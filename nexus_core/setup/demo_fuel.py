@@ -36,9 +36,9 @@ _EVENTS = [("Call with the harbour office", 1.25), ("Release Tidewatch", 17.5), 
 
 
 def isolate() -> None:
-    """Forget the settings that would lead the demo to the user's own logs, repositories or calendar."""
+    """Forget the settings that would lead the demo to the user's own logs, repositories, calendar or search keys."""
     for name in list(os.environ):
-        if name in _LEADS_OUTSIDE or name.startswith("GIT_"):
+        if name in _LEADS_OUTSIDE or name.startswith(("GIT_", "TAVILY_", "BRAVE_")):
             del os.environ[name]
 
 

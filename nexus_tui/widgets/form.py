@@ -22,6 +22,8 @@ class Field(NamedTuple):
     value: str = ""
     hint: str = ""
     lines: int = 1
+    secret: bool = False
+    """It shows as dots."""
 
 
 class Line(Input):
@@ -56,7 +58,8 @@ class Form(Dialog):
     @staticmethod
     def _input(field: Field) -> Input | TextArea:
         if field.lines == 1:
-            return Line(cells.line(field.value).plain, field.hint, compact=True, select_on_focus=False)
+            value = cells.line(field.value).plain
+            return Line(value, field.hint, password=field.secret, compact=True, select_on_focus=False)
         text = "\t".join(cells.line(part).plain for part in field.value.split("\t"))
         return TextArea(text, compact=True, placeholder=cells.line(field.hint), highlight_cursor_line=False)
 

@@ -184,13 +184,15 @@ def test_a_hubs_client_searches_with_its_keys_and_follows_live_settings(tmp_path
     with hubs.serving(tmp_path / "hub", "--toolsets", "gateway") as hub:
         add(hub.ctx, ONE, BRAVE)
         token = hub.token()
-        found, label = hub.post(token, "tools/call", name="brave_web_search", arguments={"query": "kilns"}).json()[
-            "result"
-        ]["content"]
+
+        def blocks(tool):
+            return hub.post(token, "tools/call", name=tool, arguments={"query": "kilns"}).json()["result"]["content"]
+
+        found, label = blocks("brave_web_search")
         assert json.loads(found["text"])[0]["title"] == "Brave 0"
         assert "untrusted" in label["text"]
         hub.http.headers["default_parameters"] = '{"max_results": 6}'
-        assert hub.call(token, "tavily_search", query="kilns").count("Title:") == 6
+        assert blocks("tavily_search")[0]["text"].count("Title:") == 6
         assert [row["token_prefix"] for row in log(hub.ctx)] == [token.partition(".")[0]] * 2
         assert "tavily_research" in hub.tools(token)
         configure(hub.ctx, research_enabled=False)

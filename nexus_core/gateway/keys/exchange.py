@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nexus_core.adapters import files, paths
 from nexus_core.errors import Conflict, Invalid
 from nexus_core.gateway.access import audit
-from nexus_core.gateway.keys import saved
+from nexus_core.gateway.keys import saved, wire
 from nexus_core.gateway.keys.saved import KEY_LIMIT, PROVIDERS, STATUSES
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -97,8 +97,9 @@ def import_keys(ctx: Context, *, path: str = "", document: dict[str, Any] | None
             try:
                 entries.append((provider, _entry(ctx, provider, value)))
             except Invalid as error:
-                label = value.get("label") if isinstance(value, dict) else ""
-                label = saved.clean_label(one_line(label), "") if isinstance(label, str) else ""
+                fields = _folded(value if isinstance(value, dict) else {}, "")
+                label, secret = (wire.as_text(fields.get(name)).strip() for name in ("label", "apikey"))
+                label = saved.clean_label(one_line(label), secret)
                 report["errors"].append({"provider": provider, "index": index, "label": label, "error": str(error)})
     with ctx.db.transaction():
         for provider, entry in entries:

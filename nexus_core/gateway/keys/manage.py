@@ -17,7 +17,7 @@ from nexus_core.store.records import check_window
 from nexus_core.text import one_line
 
 HOW_TO_ADD = "Add one with `nexus keys add PROVIDER --label NAME`."
-_REASONS = {"rate": "rate limited", "credits": "out of credit", "user": "rested by you"}
+REASONS = {"rate": "rate limited", "credits": "out of credit", "user": "rested by you"}
 
 
 def record(ctx: Context, provider: str | None, verb: str, id: object, **details: Any) -> None:
@@ -31,7 +31,7 @@ def line(key: Key) -> str:
         "credits" if key["provider"] == "tavily" else "requests",
     )
     if state == "cooldown":
-        state += f" until {clock.local(key['cooldown_until'], '%b %d %H:%M:%S')} ({_REASONS[key['cooldown_reason']]})"
+        state += f" until {clock.local(key['cooldown_until'], '%b %d %H:%M:%S')} ({REASONS[key['cooldown_reason']]})"
     facts = [
         state,
         f"{unit} unknown" if left is None else f"{left:,.0f} {unit} left",

@@ -151,6 +151,7 @@ def list_usage(
     outcome: Literal["success", "error"] | None = None,
     token_prefix: str = "",
     query_hash: str = "",
+    containing: str = "",
     since: str = "",
     until: str = "",
     oldest_first: bool = False,
@@ -162,6 +163,7 @@ def list_usage(
     Args:
         token_prefix: Part of the prefix of the caller's access token.
         query_hash: The hash, or its start.
+        containing: Text in the query, tool, caller or error. With ! in front, the rows without it.
         since: An ISO date or time.
     """
     audit.require_person(ctx, "read the usage log")
@@ -175,6 +177,9 @@ def list_usage(
     ):
         if value:
             where, params[name] = f"{where} AND {condition}", value.strip().lower()
+    if text := containing.removeprefix("!").casefold():
+        words = "casefold(printf('%s %s %s %s', query_preview, tool, actor, error))"
+        where, params["text"] = f"{where} AND {'NOT ' * containing.startswith('!')}instr({words}, :text)", text
     way = "ASC" if oldest_first else "DESC"
     rows = ctx.db.rows(
         f"SELECT * FROM search_usage WHERE {where} ORDER BY at {way}, id {way} LIMIT :limit OFFSET :offset",

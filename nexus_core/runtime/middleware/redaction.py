@@ -16,7 +16,7 @@ _READ_AHEAD = 1_000
 _SECRET = frozenset(("env", "headers", "cookies", "stdin", "password", "secret", "token"))
 _SECRET_IN_GATEWAY = _SECRET | {"key", "keys", "value", "text"}
 """Providers' keys, and what is typed into web pages."""
-_SOUGHT = frozenset(("query", "input", "url", "urls", "instructions"))
+_SECRET_IN_KEYS = _SECRET | {"label", "document", "arguments"}
 
 
 def is_search(tool: str) -> bool:
@@ -27,6 +27,8 @@ def is_search(tool: str) -> bool:
 def redact(arguments: Any, toolset: str, tool: str = "") -> tuple[str, int]:
     """The arguments as a short JSON object, and a checksum that also covers the text that was cut from it."""
     secret, checksum = _SECRET_IN_GATEWAY if toolset == "gateway" else _SECRET, 0
+    if tool in ("nexus_add_key", "nexus_import_keys"):
+        secret = _SECRET_IN_KEYS
 
     def cut(text: str) -> None:
         nonlocal checksum
@@ -37,7 +39,7 @@ def redact(arguments: Any, toolset: str, tool: str = "") -> tuple[str, int]:
             return value
         if label.lower() in secret:
             return MASK
-        if is_search(tool) and (label in _SOUGHT or label == "arguments"):
+        if is_search(tool) and depth and not isinstance(value, int | float):
             cut(repr(value))
             return MASK
         if isinstance(value, int):
