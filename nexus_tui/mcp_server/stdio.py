@@ -114,6 +114,8 @@ def serve(chosen: Collection[str] | None) -> None:
     def leave(*_: object) -> None:
         """The thread that reads stdin would keep the process alive. Every acknowledged write is already committed."""
         runner.stop()
+        if browsers := sys.modules.get("nexus_core.gateway.browsers.sessions"):
+            browsers.close()
         os._exit(0)
 
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):

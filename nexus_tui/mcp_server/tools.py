@@ -1,5 +1,6 @@
 """The catalog's operations as MCP tools, in both protocol eras."""
 
+import re
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -49,7 +50,10 @@ class Tools:
             if new := {it["name"]: it for it in answer.result["items"] if it["enabled"] and it["name"] not in listed}:
                 self._loaded.setdefault(_owner(self._runner.callers.identify(request).actor), {}).update(new)
                 await request.session.send_tool_list_changed()
-        return _reply(labelled(answer), "\n".join(filter(None, [answer.result.get("aside"), answer.loop, footer])))
+        reply = _reply(labelled(answer), "\n".join(filter(None, [answer.result.get("aside"), answer.loop, footer])))
+        if picture := re.fullmatch(r"data:(image/\w+);base64,(.+)", str(answer.result.get("image"))):
+            reply.content.append(types.ImageContent(type="image", mime_type=picture[1], data=picture[2]))
+        return reply
 
 
 def _research_enabled() -> bool:

@@ -29,7 +29,7 @@ def read(home: str, answer: dict[str, Any]) -> Result:
             pieces.append(part["text"])
         elif data := part.get("data") or part.get("blob"):
             try:
-                saved.append(_save(home, base64.b64decode(data), part.get("mimeType", "")))
+                saved.append(save(Path(home, "proxy"), base64.b64decode(data), part.get("mimeType", "")))
                 pieces.append(f"[{block['type']} saved as {saved[-1]}]")
             except ValueError:
                 pieces.append(f"[{block['type']} that is not valid base64]")
@@ -48,9 +48,10 @@ def read(home: str, answer: dict[str, Any]) -> Result:
     }
 
 
-def _save(home: str, content: bytes, media_type: str) -> str:
+def save(folder: Path, content: bytes, media_type: str) -> str:
+    """Only the folder's newest files are kept."""
     suffix = mimetypes.guess_extension(media_type) if media_type.startswith(("image/", "audio/")) else None
-    file = Path(home, "proxy", hashlib.sha256(content).hexdigest()[:16] + (suffix or ".bin"))
+    file = folder / (hashlib.sha256(content).hexdigest()[:16] + (suffix or ".bin"))
     files.replace(file, content)
     with suppress(OSError):
         for old in sorted(file.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-FILES_KEPT]:

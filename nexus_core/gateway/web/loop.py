@@ -16,12 +16,16 @@ threading.Thread(target=_loop.run_forever, name="web", daemon=True).start()
 
 
 def run(work: Coroutine[Any, Any, T], stage: str, seconds: float, check: Callable[[], None] = lambda: None) -> T:
-    """`stage`, such as "Fetching example.com", is shown as progress and names what ran out of time."""
+    """`stage`, such as "Fetching example.com", is shown as progress and names what ran out of time.
+
+    Clean-up gives none, since a report of progress is a point at which a cancelled call ends.
+    """
     future, deadline = asyncio.run_coroutine_threadsafe(work, _loop), time.monotonic() + seconds
     try:
         while not wait([future], 0.05).done:
             check()
-            progress.tell(stage, 0, 0)
+            if stage:
+                progress.tell(stage, 0, 0)
             if time.monotonic() > deadline:
                 raise TimedOut(f"{stage} took more than {seconds:g} s.", "Try again, or raise web_timeout.")
         return future.result()
