@@ -2,10 +2,11 @@
 
 import base64
 import re
+from pathlib import Path
 
-from nexus_core.adapters import pictures
+from nexus_core.adapters import paths, pictures
 from nexus_core.agents import budgets, calls, models
-from nexus_core.errors import Invalid
+from nexus_core.errors import Forbidden, Invalid
 from nexus_core.runtime import policy, progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -34,8 +35,19 @@ def _decoded(uri: str) -> bytes:
         raise Invalid("image is not valid base64.", "Pass it as data:image/png;base64,... or name a file.") from None
 
 
+def _place(ctx: Context, path: str) -> Path:
+    """In the workspace, or saved by a browser or proxy tool, which tells a client only its path."""
+    try:
+        return policy.path(ctx, path)
+    except Forbidden:
+        place = Path(paths.canonical(path, str(policy.workspace(ctx))))
+        if place.parent not in (Path(paths.canonical(ctx.home), folder) for folder in ("screenshots", "proxy")):
+            raise
+        return place
+
+
 def _read(ctx: Context, path: str) -> bytes:
-    place = policy.path(ctx, path)
+    place = _place(ctx, path)
     with reaching(path):
         if place.stat().st_size > SIZE_LIMIT:
             raise _too_large()
@@ -71,7 +83,7 @@ def analyze(
     """Ask a vision model about an image, such as a screenshot.
 
     Args:
-        image: A path in the workspace, an http(s) URL, or a data: URI.
+        image: A path in the workspace or from a screenshot tool, an http(s) URL, or a data: URI.
         prompt: The question. Default: describe it.
         model: Default: NEXUS_VISION_MODEL, else qwen-vl-max if there is a DashScope key, else the usual model.
         max_cost: US dollars.

@@ -187,6 +187,7 @@ def test_parts_that_were_done_are_kept_when_time_runs_out(ctx, models):
     def expire(_stage, done, _total):
         if done == 1 and models.waiting.is_set():
             expired.set()
+            ctx.check()
 
     models.otherwise = lambda body: hang() if "2" in last_message(body) else "In time."
     expired = threading.Event()

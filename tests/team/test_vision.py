@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -70,6 +71,17 @@ def test_nothing_is_sent_from_outside_the_workspace_or_that_is_no_image(ctx, rep
         with pytest.raises(Invalid):
             call(ctx, "vision_analyze", image=image)
     assert not models.requests
+
+
+def test_a_saved_screenshot_can_be_read_and_nothing_else_in_the_home(ctx, models):
+    (saved := Path(ctx.home, "screenshots")).mkdir(parents=True)
+    for file in (saved / "a.png", saved.parent / "b.png"):
+        file.write_bytes(picture())
+    os.symlink(saved.parent / "b.png", saved / "link.png")
+    assert call(ctx, "vision_analyze", image=str(saved / "a.png"))["width"] == 40
+    for name in ("../b.png", "link.png"):
+        with pytest.raises(Forbidden):
+            call(ctx, "vision_analyze", image=f"{saved}/{name}")
 
 
 def test_an_address_is_fetched_under_the_address_policy(ctx, models, monkeypatch):
