@@ -93,7 +93,9 @@ class Runner:
                 if not ctx.visitor:
                     ctx.place = _recent_place(ctx.cwd, int(time.monotonic()))
                     ctx = arrivals.identify(ctx)
-                claims.keep_alive(ctx)
+                # Renewing may wait for the store, and a hub's event loop serves everyone.
+                if not (instant and ctx.visitor):
+                    claims.keep_alive(ctx)
                 with progress.watching(job.tell), progress.streaming(job.emit):
                     return work(ctx)
             except Exception as error:  # noqa: BLE001

@@ -39,8 +39,8 @@ def assemble(runner: Runner) -> Server[Any]:
         "nexus",
         version=__version__,
         instructions=INSTRUCTIONS,
-        # Without this, the SDK would list every tool before each stateless call over HTTP.
-        get_tool_input_schema=lambda name: catalog.entries().get(name, {}).get("input_schema"),
+        # No tool takes an argument from a header. Unless told so, the SDK lists all tools before each call to see.
+        get_tool_input_schema=lambda name: None,
         on_list_tools=tools.list,
         on_call_tool=tools.call,
         on_list_resources=resources.list,

@@ -7,6 +7,7 @@ from datetime import timedelta
 import mcp
 import pytest
 from mcp.client.oauth import BearerAuth
+from starlette.routing import Mount
 
 from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
 from nexus_core.gateway.access import grants, tokens
@@ -14,17 +15,18 @@ from nexus_core.gateway.access.rates import Rates, TooOften
 from nexus_core.masking import mask
 from nexus_core.runtime import catalog
 from nexus_core.runtime.context import Context
-from nexus_tui.mcp_server.hub import admin
+from nexus_tui.mcp_server.hub import serve
+from nexus_tui.mcp_server.hub.visitors import Visitors
 from tests.hubs import ADMIN, bearer, serving
 from tests.support import call, files_holding, nexus, nexus_json
 
-ADMIN_ROUTES = [
-    (method, prefix + route.path.replace("{id}", "1"))
-    for route in admin.routes(Rates())
-    for method in route.methods - {"HEAD"}
-    for prefix in ("/admin/api", "/admin")
-]
-CLIENT_ROUTES = [("POST", "/mcp"), ("GET", "/mcp"), ("DELETE", "/mcp"), ("POST", "/call"), ("GET", "/elsewhere")]
+
+def every_route(routes, prefix=""):
+    for route in routes:
+        if isinstance(route, Mount):
+            yield from every_route(route.routes, route.path)
+        else:
+            yield from ((method, prefix + route.path.replace("{id}", "1")) for method in route.methods - {"HEAD"})
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +41,12 @@ def test_every_route_but_health_refuses_bad_tokens_origins_and_bodies(hub):
     with Context(home=str(hub.home), clock=lambda: hub.ctx.clock() - timedelta(hours=2)) as earlier:
         expired = tokens.create_token(earlier, name="old", expires_in_seconds=3_600)["token"]
     wrong = good[:-1] + "01"[good[-1] == "0"]
-    for routes, right, other in ((CLIENT_ROUTES, good, ADMIN), (ADMIN_ROUTES, ADMIN, good)):
+    every = {*every_route(serve.routes(Visitors((), hub.ctx.place), Rates())), ("GET", "/elsewhere")}
+    every |= {(method, path) for method in ("POST", "GET", "DELETE") for path in serve.MCP_PATHS}
+    every.remove(("GET", "/health"))
+    managing = {route for route in every if route[1].startswith("/admin")}
+    assert {("GET", "/admin/keys/export"), ("PATCH", "/admin/api/server-info")} < managing
+    for routes, right, other in ((every - managing, good, ADMIN), (managing, ADMIN, good)):
         for method, path in routes:
             for token in ("", wrong, expired, revoked, other):
                 reply = hub.http.request(method, path, headers=bearer(token))

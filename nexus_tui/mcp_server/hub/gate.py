@@ -7,6 +7,7 @@ import math
 import os
 import time
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import anyio
@@ -31,9 +32,12 @@ _USE_NOTED_EVERY = 60
 
 class Refusal(Exception):
     def __init__(self, status: int, message: str) -> None:
-        self.response = JSONResponse(
-            {"error": message}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-        )
+        self.status, self.message = status, message
+
+    @property
+    def response(self) -> JSONResponse:
+        headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else {}
+        return JSONResponse({"error": self.message}, self.status, headers)
 
 
 def too_often(error: TooOften) -> JSONResponse:
@@ -41,6 +45,7 @@ def too_often(error: TooOften) -> JSONResponse:
     return JSONResponse(body, 429, {"Retry-After": str(math.ceil(error.seconds))})
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host.strip("[]")).is_loopback

@@ -15,7 +15,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nexus_core.errors import Invalid
@@ -24,29 +24,34 @@ from nexus_core.gateway.access.rates import Rates
 from nexus_core.knowledge import embeddings
 from nexus_core.runtime import toolsets
 from nexus_core.runtime.context import Context
-from nexus_tui.mcp_server.hub import admin
+from nexus_tui.mcp_server.hub import admin, packets
 from nexus_tui.mcp_server.hub.gate import Gate, is_loopback
 from nexus_tui.mcp_server.hub.visitors import Visitors
 from nexus_tui.mcp_server.runner import Runner
 from nexus_tui.mcp_server.server import FRAME_LIMIT, assemble
 
+MCP_PATHS = ("/mcp", "/mcp/")
 SESSIONS = 2_000
 _LAST_ANSWERS = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _IDLE_SECONDS = 75
 """Longer than clients keep a spare connection, so that none is closed just as it is reused."""
-
-
-class _Mcp:
-    def __init__(self, manager: StreamableHTTPSessionManager) -> None:
-        self._manager = manager
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._manager.handle_request(scope, receive, send)
 
 
 async def _no_route(request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, HTTPException)
     return JSONResponse({"error": f"{error.detail}. MCP is at /mcp."}, error.status_code, error.headers)
+
+
+def routes(visitors: Visitors, rates: Rates) -> list[BaseRoute]:
+    """All but MCP's own."""
+    managing = admin.routes(rates)
+    return [
+        Route("/call", visitors.call, methods=["POST"]),
+        Route("/health", admin.health),
+        Mount("/admin/api", routes=managing),
+        Mount("/admin", routes=managing),
+    ]
 
 
 def application(ctx: Context, served: frozenset[str], *, loopback: bool) -> ASGIApp:
@@ -64,17 +69,12 @@ def application(ctx: Context, served: frozenset[str], *, loopback: bool) -> ASGI
         finally:
             runner.stop()
 
-    managing = admin.routes(rates)
-    routes = [
-        Route("/mcp", _Mcp(manager)),
-        Route("/mcp/", _Mcp(manager)),
-        Route("/call", visitors.call, methods=["POST"]),
-        Route("/health", admin.health),
-        Mount("/admin/api", routes=managing),
-        Mount("/admin", routes=managing),
-    ]
-    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers={HTTPException: _no_route})
-    return Gate(app, ctx, rates, loopback=loopback)
+    app = Starlette(routes=routes(visitors, rates), lifespan=lifespan, exception_handlers={HTTPException: _no_route})
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        await (manager.handle_request if scope.get("path") in MCP_PATHS else app)(scope, receive, send)
+
+    return Gate(route, ctx, rates, loopback=loopback)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -111,11 +111,13 @@ def serve(host: str, port: int, chosen: Collection[str] | None) -> None:
             access_log=False,
             log_level="warning",
             lifespan="on",
+            http=packets.Protocol,
             ws="none",
             server_header=False,
             timeout_keep_alive=_IDLE_SECONDS,
             timeout_graceful_shutdown=_LAST_ANSWERS,
         )
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         with embeddings.keeping_up():
             uvicorn.Server(config).run([listener])

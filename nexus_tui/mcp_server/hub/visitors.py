@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from starlette.requests import Request as HttpRequest
@@ -22,6 +23,7 @@ class Visitors(Callers):
     def __init__(self, toolsets: Iterable[str], folder: Place) -> None:
         super().__init__(toolsets)
         self._default = visitor.describe(folder) | {"branch": "", "head": "", "in_git": False}
+        self._guest = lru_cache(maxsize=256)(self._new_guest)
 
     def identify(self, request: Request) -> Caller:
         http = request.request
@@ -38,9 +40,15 @@ class Visitors(Callers):
     def _caller(self, http: HttpRequest, actor: str) -> Caller:
         token = http.scope["token"]
         named = (http.query_params.get("project", "") if http.scope["query_string"] else "").strip()
-        guest = Visitor(token, {"": {"project": named} if named else self._default})
-        guest.search_defaults = http.headers.get("default_parameters", "")
+        defaults = http.headers.get("default_parameters", "")
+        guest = self._guest(token["id"], token["name"], token["prefix"], named, defaults)
         return Caller(visits.author(actor, token), *grants.of(self.toolsets, tuple(token["tools"])), visitor=guest)
+
+    def _new_guest(self, id: int, name: str, prefix: str, project: str, search_defaults: str) -> Visitor:
+        place = {"project": project} if project else self._default
+        guest = Visitor({"id": id, "name": name, "prefix": prefix}, {"": place})
+        guest.search_defaults = search_defaults
+        return guest
 
     async def call(self, http: HttpRequest) -> JSONResponse:
         """`POST /call`, for the Nexus on a joined machine."""
