@@ -44,9 +44,9 @@ class Hub:
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": meta}}
         return self.http.post("/mcp", json=body, headers=headers | bearer(token), params=query)
 
-    def call(self, token, tool, /, query=None, **arguments):
+    def call(self, token, tool, /, **arguments):
         """The tool's text."""
-        reply = self.post(token, "tools/call", query, name=tool, arguments=arguments)
+        reply = self.post(token, "tools/call", name=tool, arguments=arguments)
         assert reply.status_code == 200, reply.text
         message = json.loads(reply.text.strip().rpartition("\ndata: ")[2])
         return message["result"]["content"][0]["text"]

@@ -75,6 +75,8 @@ class Context:
         self.settled = False
         """An operation is running on this machine, so those that it calls do not go to a hub."""
         self.visitor: Visitor | None = None
+        self.sender: dict[str, Any] | None = None
+        """The visitor for whom this work runs on the hub's own machine, as `Visitor.as_json` gives it."""
         if visitor:
             self.receive(visitor)
         if "NEXUS_CALLER_RIGHTS" in os.environ:
@@ -114,7 +116,7 @@ class Context:
             db=None if own_connection else self.db,
             visitor=self.visitor,
         )
-        derived.settled = self.settled
+        derived.settled, derived.sender = self.settled, self.sender
         if "hub" in vars(self):
             derived.hub = self.hub
         derived.deadline = self.deadline if timeout is None else time.monotonic() + self.time_left(timeout)
@@ -126,6 +128,7 @@ class Context:
     def at_hub(self) -> "Context":
         """For a tool that a visitor was granted on the hub's own machine: the same rights, in the hub's folder."""
         here = self.derive()
+        here.sender = self.visitor.as_json() if self.visitor else self.sender
         here.visitor, here.cwd = None, paths.canonical(_working_folder())
         del here.place
         return here

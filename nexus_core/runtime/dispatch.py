@@ -11,7 +11,7 @@ from nexus_core.runtime import catalog, failures, progress
 from nexus_core.runtime.arguments import validate
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.hub import sharing
-from nexus_core.runtime.hub.visitor import Question
+from nexus_core.runtime.hub.visitor import Question, Visitor
 from nexus_core.runtime.middleware import breaker, history, monitor
 from nexus_core.runtime.operation import TEXT_LIMIT, Result
 from nexus_core.text import clip
@@ -74,9 +74,14 @@ def _run(ctx: Context, name: str, arguments: Any) -> Result:
     valid = validate(operation, arguments)
     ctx.check()
     monitor.count(ctx, name)
-    shared = ctx.visitor and (name in sharing.ANYWHERE or sharing.is_shared(operation.module, operation.effects))
+    is_remote = ctx.visitor or ctx.sender
+    shared = is_remote and (name in sharing.ANYWHERE or sharing.is_shared(operation.module, operation.effects))
     if ctx.visitor and not shared:
         ctx = ctx.at_hub()
+    elif ctx.sender and shared and not ctx.visitor:
+        # A workflow or an agent sees no more of the hub's disk through the records than its sender does.
+        guest, ctx = Visitor(**ctx.sender), ctx.derive()
+        ctx.receive(guest)
     queued = shared and operation.writes and "network" not in operation.effects
     with breaker.guarding(ctx, operation, valid), ctx.limited(time_limit(ctx, name)), progress.checking(ctx.check):
         if ctx.hub:

@@ -209,6 +209,7 @@ def rights(ctx: Context) -> dict[str, Any]:
         "toolsets": None if ctx.toolsets is None else sorted(ctx.toolsets),
         "tools": None if ctx.tools is None else sorted(ctx.tools),
         "readonly": ctx.readonly,
+        **({"sender": ctx.sender} if ctx.sender else {}),
         "worktree": ctx.place.worktree,
         "workspace": folder.as_posix(),
         "workspace_chosen": chosen,
@@ -228,6 +229,8 @@ def resume(granted: dict[str, Any], *, cwd: str) -> Context:
     It keeps its workspace if `cwd` is where it was. In another worktree, that one is its workspace.
     """
     toolsets, tools = (None if granted[name] is None else frozenset(granted[name]) for name in ("toolsets", "tools"))
-    return Context(
+    ctx = Context(
         actor=granted["actor"], cwd=cwd, toolsets=toolsets, tools=tools, readonly=granted["readonly"], ceiling=granted
     )
+    ctx.sender = granted.get("sender")
+    return ctx

@@ -1,33 +1,31 @@
-"""The admin API's keys, settings and usage, on a real hub with a mock of Tavily behind it."""
+"""A real hub with mock services behind it: the admin API's keys, settings and usage, and who reaches them."""
 
 import json
+import os
 
+import mcp
 import pytest
 
 from nexus_core.gateway.keys import usage
 from nexus_core.runtime.hub.visitor import Visitor
-from tests.clients.harness import MockModel, json_reply
+from tests.automation.support import Workers
 from tests.hubs import ADMIN, serving
-from tests.support import call, files_holding
+from tests.models import Models, use
+from tests.search_services import Services
+from tests.support import NEXUS, call, files_holding
 
 KEYS = {"/keys": "tvly-dev-Qm7c2VtLw9ZxR4bN8sKd1Hf6", "/brave-keys": "BSAp3Xv8Lq1Tz6Wm0Rc5Yh2Jd9Nb"}
 
 
-class Tavily(MockModel):
-    def look_up(self, path):
-        return json_reply({"key": {"usage": 150, "limit": 1_000}, "account": {"plan_usage": 150, "plan_limit": 4_000}})
-
-    def answer(self, path, body):
-        hit = {"title": "Kilns", "url": "https://kilns.invalid/", "content": "Fire slowly.", "score": 0.9}
-        return json_reply({"query": body["query"], "results": [hit], "images": [], "response_time": 0.1})
-
-
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    with Tavily() as tavily:
-        variables = dict.fromkeys(("TAVILY_BASE_URL", "BRAVE_BASE_URL", "NEXUS_DUCKDUCKGO_URL"), tavily.url)
-        variables |= {"NEXUS_LOG_FILE": "calls.log", "SEARCH_SOURCE_MODE": "combined", "ENABLE_QUERY_AUTH": "true"}
-        with serving(tmp_path_factory.mktemp("hub"), "--toolsets", "all", **variables) as hub:
+    variables = {"NEXUS_LOG_FILE": "calls.log", "SEARCH_SOURCE_MODE": "combined", "ENABLE_QUERY_AUTH": "true"}
+    variables |= {"NEXUS_SEARCH_CACHE_SECONDS": "0"}
+    with Services() as services, Models() as models:
+        variables |= services.addresses() | models.variables()
+        with serving(tmp_path_factory.mktemp("hub"), "--toolsets", "core,search", **variables) as hub:
+            services.credits[KEYS["/keys"]] = 850
+            hub.services, hub.models = services, models
             yield hub
 
 
@@ -105,13 +103,63 @@ def test_settings_change_without_a_restart(hub):
         "researchEnabled": True,
         "braveSearchEnabled": False,
     }
+    token = hub.token()
+    for path, key in KEYS.items():
+        hub.admin("POST", path, json={"apiKey": key})
+    before["braveSearchEnabled"] = True
+    assert "Tavily 0" in hub.call(token, "brave_web_search", query="kilns") and "tavily_research" in hub.tools(token)
     changes = {"tavilyKeySelectionStrategy": "random", "searchSourceMode": "brave_only", "researchEnabled": False}
     assert hub.admin("PATCH", "/server-info", json=changes) == before | changes | {"ok": True}
+    found = hub.call(token, "brave_web_search", query="kilns")
+    assert "Brave 0" in found and "Tavily" not in found and "tavily_research" not in hub.tools(token)
     for wrong in ({}, {"researchEnabled": True, "searchSourceMode": "both"}):
         hub.admin("PATCH", "/server-info", 400, json=wrong)
     assert hub.admin("GET", "/server-info") == before | changes
     assert hub.admin("PATCH", "/server-info", json=before) == before | {"ok": True}
-    assert audited(hub) == ["settings.update"] * 2
+    assert audited(hub, resourceType="settings") == ["settings.update"] * 2
+
+
+async def test_the_bridges_variables_search_with_the_hubs_keys(hub):
+    hub.admin("POST", "/keys", json={"apiKey": KEYS["/keys"]})
+    token = hub.token()
+    env = dict(os.environ) | {"TAVILY_BRIDGE_BASE_URL": hub.url, "TAVILY_BRIDGE_MCP_TOKEN": token}
+    async with mcp.Client(mcp.StdioServerParameters(command=NEXUS[0], args=[*NEXUS[1:], "mcp"], env=env)) as client:
+        assert {"tavily_search", "brave_web_search"} <= {tool.name for tool in (await client.list_tools()).tools}
+        assert "Title: Tavily 0" in (await client.call_tool("tavily_search", {"query": "glazes"})).content[0].text
+    assert hub.services.keys("/search")[-1] == KEYS["/keys"]
+    assert hub.admin("GET", "/usage")["logs"][0]["clientTokenPrefix"] == token.partition(".")[0]
+
+
+def test_workflows_and_agents_have_only_the_rights_of_the_token(hub):
+    (hub.folder / "commons" / "note.txt").write_text("on the hub", encoding="utf-8")
+    read = {"id": "a", "tool": "fs_read", "arguments": {"path": "note.txt"}}
+    for tool in ("workflow_execute", "nero_spawn", "bg_start", "nexus_spawn_workers"):
+        assert "forbidden" in hub.call(hub.token(), tool)
+    runner = hub.token(tools=["workflow_execute", "nero", "tool_call", "spine"])
+    for step in (read, {"id": "a", "command": "cat note.txt"}):
+        assert "forbidden" in hub.call(runner, "workflow_execute", steps=[step])
+    passed_on = read | {"tool": "tool_call", "arguments": {"name": "fs_read", "arguments": read["arguments"]}}
+    by_path = read | {"tool": "nexus_brief", "arguments": {"project": str(hub.folder / "commons")}}
+    try:
+        for step, refusal in ((passed_on, "fs_read"), (by_path, "cannot look at the path")):
+            outcome = hub.call(runner, "workflow_execute", steps=[step], wait=60)
+            assert "failed" in outcome and refusal in outcome and "on the hub" not in outcome
+        create = {"id": "a", "tool": "nexus_create_task", "arguments": {"title": "From afar"}}
+        hub.post(
+            runner,
+            "tools/call",
+            {"project": "pier"},
+            name="workflow_execute",
+            arguments={"steps": [create], "wait": 60},
+        )
+        assert call(hub.ctx, "nexus_list_tasks", project="pier")["items"][0]["author"].endswith("@wren")
+    finally:
+        Workers(hub.folder).kill()
+    hub.call(runner, "nero_spawn", name="scout", role="Reads")
+    for token, is_read in ((runner, False), (hub.token(tools=["nero", "read-files"]), True)):
+        hub.models.script(use("read_file", path="note.txt"), "Done.")
+        assert "Done." in hub.call(token, "nero_ask", agent="scout", message="Read the note.")
+        assert ("on the hub" in hub.models.text()) == is_read
 
 
 def test_usage_is_filtered_summed_and_priced(hub):

@@ -122,10 +122,11 @@ def test_files_and_commands_need_a_grant_even_under_all(hub):
 
 def test_only_a_toolset_that_is_named_grants_the_hubs_machine():
     entries = catalog.entries()
-    for served in ("core", "all"):
+    for served in ("core", "all", "spine", "memory", "insight", "search"):
         for tool in grants.of(frozenset([served]), ()).tools:
             assert {"files", "exec", "destructive"}.isdisjoint(entries[tool]["effects"]), tool
             assert entries[tool]["toolset"] not in ("automation", "agents", "admin"), tool
+            assert not tool.startswith(("github_", "cicd_", "browser", "mcp_")), tool
     assert "cmd_execute" in grants.of(frozenset(["workspace"]), ()).tools
     assert "cmd_execute" not in grants.of(frozenset(["workspace"]), ("spine",)).tools
 

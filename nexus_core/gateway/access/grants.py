@@ -6,6 +6,10 @@ from typing import NamedTuple
 from nexus_core.runtime import catalog, toolsets
 from nexus_core.runtime.hub import sharing
 
+_CASUAL = frozenset(("all", "core", "cartographer", "prime", "spine", "memory", "insight"))
+"""Whatever touches the hub's own machine has to be meant. These toolsets are asked for without that in mind."""
+_PUBLIC_WEB = ("nexus_core.gateway.web.pages", "nexus_core.agents.web_search")
+
 
 class Grant(NamedTuple):
     toolsets: frozenset[str]
@@ -19,8 +23,7 @@ def of(served: frozenset[str], named: tuple[str, ...]) -> Grant:
     entries = catalog.entries()
     known = frozenset(named) & {*entries, *catalog.toolset_names()}
     enabled = served | known
-    # Whatever touches the hub's own machine has to be meant. `all` and `core` are asked for without that in mind.
-    meant = (served | known) - {"all", "core", "cartographer", "prime"}
+    meant = enabled - _CASUAL
     tools = set()
     for name, entry in entries.items():
         if named and not toolsets.is_listed(known, name, entry["toolset"]):
@@ -34,14 +37,10 @@ def of(served: frozenset[str], named: tuple[str, ...]) -> Grant:
 
 
 def _is_contained(entry: catalog.Entry) -> bool:
-    """Whether it leaves the hub's files and programs alone."""
+    """Whether it leaves the hub's files, programs and accounts alone."""
     if entry["name"] in sharing.ANYWHERE or sharing.is_shared(entry["module"], entry["effects"]):
         return True
-    return is_metered(entry["name"]) and entry["toolset"] == "gateway" and _only_asks(entry)
-
-
-def _only_asks(entry: catalog.Entry) -> bool:
-    return set(entry["effects"]) <= {"read", "network"} and not entry.get("saves")
+    return entry["module"] in _PUBLIC_WEB and set(entry["effects"]) <= {"read", "network"} and not entry.get("saves")
 
 
 def is_metered(tool: str) -> bool:

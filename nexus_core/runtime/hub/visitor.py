@@ -50,6 +50,11 @@ class Visitor:
         self.search_defaults = ""
         """Its `default_parameters` header: JSON that fills in what a search leaves out."""
 
+    def as_json(self) -> dict[str, Any]:
+        """The arguments that make it again, for work that goes on when it can no longer be asked."""
+        token = {"name": self.name, "id": self.token_id, "prefix": self.token_prefix}
+        return {"token": token, "places": {"": self._places[""]}}
+
     def place_at(self, path: str) -> "Afar":
         if path not in self._places:
             raise Invalid(f"project: a hub cannot look at the path {shown(path)}.", "Give the project's name.")
