@@ -88,6 +88,11 @@ def rows(home: str, sql: str, params: Mapping[str, Any] | None = None) -> list[C
         return [dict(row) for row in db.execute(sql, params or {})]
 
 
+def latest(home: str) -> int:
+    """The id of the newest call."""
+    return rows(home, "SELECT coalesce(max(id), 0) AS id FROM calls")[0]["id"]
+
+
 def blank(home: str) -> None:
     """Erase every call's arguments and error, from the files too. Who called what, and when, stays."""
     if not os.path.exists(path(home)):

@@ -1,4 +1,4 @@
-"""Screen 3: every project's health, with diff, commit and fetch."""
+"""Screen 3: every project's health, with diff, commit, fetch and the ways to inspect it."""
 
 import asyncio
 import os
@@ -227,6 +227,30 @@ class FleetScreen(ProbedPage):
             self._announce(await self._git(row, "fetch", fleet_git.project_fetch))
 
         self.spawn(run)
+
+    def _folder(self) -> tuple[str, str]:
+        row = self._chosen()
+        if not os.path.isdir(row["root"]):
+            raise Unavailable(f"{row['project']} has no folder on this machine.", "Choose another project.")
+        return one_line(row["project"], 40), row["root"]
+
+    @action("fleet.review", "R", "Review the uncommitted changes", footer="review")
+    async def review(self) -> None:
+        from nexus_tui.widgets import inspection
+
+        await self.app.push_screen(inspection.review(self.app, *self._folder()))
+
+    @action("fleet.scan", "a", "Scan for secrets, injection or vulnerable dependencies", footer="scan")
+    async def scan(self) -> None:
+        from nexus_tui.widgets import inspection
+
+        await self.app.push_screen(inspection.scans(self.app, *self._folder()))
+
+    @action("fleet.trash", "t", "Restore a file from the trash", footer="trash")
+    async def trash(self) -> None:
+        from nexus_tui.widgets import inspection
+
+        await self.app.push_screen(inspection.trash(self.app, *self._folder()))
 
     @action("fleet.sort", "s", "Sort by the next column", footer="sort")
     async def sort(self) -> None:
