@@ -18,7 +18,7 @@ def _text(result: Result) -> str:
     if "task_id" not in result:
         return comparing.text(result)
     if result["status"] == "pending":
-        so_far = f"\nSo far: {result['partial']}" * bool(result.get("partial"))
+        so_far = f"\nSo far: {result['partial']}" if result.get("partial") else ""
         return f"pending ({result['state']}). Call nexus_get_overseer_result with task_id {result['task_id']}.{so_far}"
     return result["text"] if result["status"] == "done" else f"error: {result['error']['message']}"
 

@@ -28,7 +28,8 @@ def help_for(app: Frame) -> Help:
         name, about = app.current_mode.capitalize(), [getattr(app.focused, "help", ""), inspect.getdoc(app.page) or ""]
     lines: list[Part] = [states.with_keys(app, " ".join(text.split())) + "\n" for text in about if text]
     groups: dict[str, list[Bound]] = {"Here": [], "Moving": [], "Everywhere": []}
-    for bound in app.available():
+    # A panel may take over an action of its screen's.
+    for bound in {each.action.id: each for each in app.available()}.values():
         everywhere = bound.action.id.startswith(("app.", "screen.", "view."))
         groups["Everywhere" if everywhere else "Here" if bound.action.palette else "Moving"].append(bound)
     for heading, found in groups.items():

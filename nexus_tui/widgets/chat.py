@@ -7,7 +7,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from nexus_core.agents.overseer import advice, asking
+from nexus_core.agents.overseer import advice, asking, citations
 from nexus_core.errors import Cancelled, NexusError
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
@@ -60,7 +60,7 @@ class Chat(Sheet):
             "Cited",
             self._read_cited,
             self._draw_cited,
-            empty="The records that an answer cites appear here.",
+            empty="Nothing is cited. Press {chat.ask} to ask.",
             help="The records that the answer cites, as they are now.",
         )
         self.history = Rows(
@@ -197,19 +197,24 @@ class Chat(Sheet):
             kept = await job.run(work)
         except Exception as error:  # noqa: BLE001
             asked.problem = self.app.explain(error)
-            if not self.prompt.value and not isinstance(error, Cancelled):
-                self.prompt.put(typed)
+            if not isinstance(error, Cancelled):
+                self.prompt.put(self.prompt.value or typed)
+            elif unfinished := citations.named(error.next_step):
+                await self._turn_to(unfinished[0])
             if not self._is_in_view:
                 self.app.report(asked.problem)
         else:
-            if self._page.filter:
-                await self._page.set_filter("")
-            await self.history.reload(kept["ref"])
-            self._asked, self._fresh, self._planning = None, False, False
+            await self._turn_to(kept["ref"])
             if not self._is_in_view:
                 self.app.notify(f"The Overseer has answered. It is on screen {self.app.key_for('screen.overseer')}.")
         asked.job = None
         await self.load()
+
+    async def _turn_to(self, ref: str) -> None:
+        if self._page.filter:
+            await self._page.set_filter("")
+        await self.history.reload(ref)
+        self._asked, self._fresh, self._planning = None, False, False
 
     @property
     def _is_in_view(self) -> bool:

@@ -53,7 +53,7 @@ async def test_an_answer_streams_and_cancelling_closes_the_request(ctx, models):
         await user.sees("no answer to act on")
         await user.press("ctrl+x")
         assert await asyncio.to_thread(models.hung_up.wait, 30)
-        await user.sees("was cancelled", "Advice 1")
+        await user.sees("Begin with the cache", "Unfinished: cancelled", "Follow up on advice:1")
 
 
 async def test_without_a_model_it_says_how_to_get_one_and_keeps_the_question():
