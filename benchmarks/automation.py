@@ -9,6 +9,8 @@
   in the worker's processor time and on the clock. A plain DBOS step, which has no queue and so cannot run in parallel
   or elsewhere, is shown for scale.
 - **Memory:** the resident size of a worker left idle after all of those runs.
+- **Overlap scan:** the most worktrees that one scan takes, each with an uncommitted edit that conflicts with one other,
+  beside `git status` in each of them. Medians of 5 interleaved runs.
 """
 
 import os
@@ -24,9 +26,10 @@ from unittest.mock import patch
 
 import psutil
 
-from benchmarks.harness import Bench, Command, Figure, note, ratio
+from benchmarks.harness import Bench, Command, Figure, medians, note, ratio
 from nexus_core.automation import actions, background, workflows
 from nexus_core.automation.engine import crew, jobs
+from nexus_core.insight import overlap_scan
 from nexus_core.runtime.context import Context
 
 JOBS, STEPS, ROUNDS = 40, 100, 5
@@ -38,6 +41,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         detail = f"{one:.1f} s / {four:.1f} s"
         yield Figure(f"{JOBS} one-second jobs: four workers against one", one / four, "x", at_least=3.2, detail=detail)
         yield from _steps(bench)
+        yield _overlaps(bench)
 
 
 @contextmanager
@@ -116,6 +120,23 @@ def _cost(process: "subprocess.Popen[Any]", work: Callable[[str], float], shape:
     before = sum(psutil.Process(process.pid).cpu_times()[:2])
     seconds = work(shape)
     return {"clock": seconds / STEPS, "processor": (sum(psutil.Process(process.pid).cpu_times()[:2]) - before) / STEPS}
+
+
+def _overlaps(bench: Bench) -> Figure:
+    folders = [bench.repo, *(bench.folder / f"worktree-{n}" for n in range(1, overlap_scan.MOST_WORKTREES))]
+    note(f"{len(folders)} worktrees")
+    for number, folder in enumerate(folders):
+        if number:
+            bench.run(["git", "worktree", "add", folder])
+        (folder / f"module_{number // 2}.py").write_text(f"VALUE = 'from {number}'\n", encoding="utf-8")
+    with Context(cwd=str(bench.repo)) as ctx:
+        assert overlap_scan.find_overlaps(ctx)["total"] == len(folders) // 2
+        contenders = {
+            "scan": lambda: overlap_scan.find_overlaps(ctx),
+            "status": lambda: [bench.run(["git", "-C", folder, "status"]) for folder in folders],
+        }
+        taken = medians(contenders, ROUNDS, warm_up=0)
+    return ratio(f"An overlap scan of {len(folders)} worktrees / git status in each", taken["scan"], taken["status"])
 
 
 _BARE = """

@@ -43,6 +43,7 @@ def found(ctx):
 def test_only_what_git_could_not_merge_is_an_overlap_and_the_repository_is_only_read(ctx, repo, other, monkeypatch):
     write(repo, {"rows.txt": changed(3, "plums"), "local.env": "a", "same.txt": "same"})
     commit(other, "Pears", {"rows.txt": changed(15, "pears"), "local.env": "b", "same.txt": "same"})
+    assert found(ctx) == []
     git(repo, "worktree", "add", "-q", "--detach", other.with_name("site"))
     git(other.with_name("site"), "checkout", "-q", "--orphan", "pages")
     commit(other.with_name("site"), "Site", {"rows.txt": "unrelated"})
@@ -62,6 +63,7 @@ def test_only_what_git_could_not_merge_is_an_overlap_and_the_repository_is_only_
 
 
 def test_hooks_start_the_scan_and_both_agents_and_the_person_hear_of_it_once(ctx, repo, other, monkeypatch):
+    monkeypatch.setenv("NEXUS_OVERLAP_SECONDS", "3600")
     write(repo, {"rows.txt": changed(3, "plums")})
     wren = Agent(ctx, "wren")
     monkeypatch.chdir(other)
@@ -71,7 +73,6 @@ def test_hooks_start_the_scan_and_both_agents_and_the_person_hear_of_it_once(ctx
     first = otter.run("make")
     until(lambda: overlaps.of_repository(ctx, str(repo)))
 
-    monkeypatch.setenv("NEXUS_OVERLAP_SECONDS", "3600")
     assert found(ctx) == [["rows.txt"]]
     assert "merge conflict with main in orchard, in rows.txt" in first + otter.run("make")
     assert "merge conflict with netting in netting, in rows.txt" in wren.run("make")

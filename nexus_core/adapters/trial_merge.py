@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from nexus_core.adapters import programs
 from nexus_core.adapters.repository import OUTPUT_LIMIT, GitFailed
@@ -14,6 +14,7 @@ LARGEST_FILE = 2_000_000
 MOST_FILES = 5_000
 """Of a worktree's uncommitted files."""
 
+_NAMES_ONLY = ("--write-tree", "--name-only", "--no-messages", "-z")
 _SETTINGS = ("-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}")
 _IDENTITY = {f"GIT_{role}_{part}": "nexus" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -21,13 +22,17 @@ _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "G
 
 def attempt(folder: str, ours: str, theirs: str, env: Mapping[str, str]) -> tuple[str, list[str]]:
     """The merged tree, and the files that conflict."""
-    command = ["git", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs]
+    command = ["git", "merge-tree", *_NAMES_ONLY, ours, theirs]
     done = programs.run(command, cwd=folder, env=env, timeout=300)
     tree, *files = done.stdout.split("\0")
     if done.exit_code not in (0, 1) or not tree:
         raise GitFailed(f"git merge-tree failed: {one_line(done.stderr, 400)}", "It needs git 2.38 or later.")
-    # Some conflicts, such as a folder renamed two ways, belong to no one file.
-    return tree, [name for name in dict.fromkeys(files) if name] or ["renamed folders"] * done.exit_code
+    return tree, _named(files, is_clean=not done.exit_code)
+
+
+def _named(files: list[str], *, is_clean: bool) -> list[str]:
+    """Some conflicts, such as a folder renamed two ways, belong to no one file."""
+    return [] if is_clean else [name for name in dict.fromkeys(files) if name] or ["renamed folders"]
 
 
 class Trial:
@@ -57,8 +62,7 @@ class Trial:
         head, committed, index = self._git(worktree, *asked).split("\n", 2)
         # With its time, by which git tells the files that it has to read again.
         copy = shutil.copy2(index, os.path.join(self._scratch.name, "index"))
-        listed = self._git(worktree, "ls-files", "-z", "--modified", index=copy).split("\0")
-        listed += self._git(worktree, "ls-files", "-z", "--others", "--exclude-standard", index=copy).split("\0")
+        listed = self._git(worktree, "ls-files", "-z", "-m", "-o", "--exclude-standard", index=copy).split("\0")
         if names := [name for name in listed if name and _is_small(os.path.join(worktree, name))][:MOST_FILES]:
             update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
             self._git(worktree, *update, index=copy, stdin="\0".join(names) + "\0")
@@ -69,10 +73,21 @@ class Trial:
             return head
         return self._git(worktree, "commit-tree", "--no-gpg-sign", *parents, "-m", "Trial", tree)
 
-    def conflicts(self, ours: str, theirs: str) -> list[str]:
+    def conflicts(self, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
+        """The files that conflict, for each pair of commits."""
+        asked = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs)
+        try:
+            said = self._git(self._folder, "merge-tree", "--stdin", *_NAMES_ONLY, stdin=asked)
+        except GitFailed:
+            # Git 2.38 has no --stdin, and one pair that cannot be merged at all ends the batch.
+            return [self._conflicts(*pair) for pair in pairs]
+        merges = (each.split("\0") for each in said.split("\0\0")[: len(pairs)])
+        return [_named(files, is_clean=status == "1") for status, _, *files in merges]
+
+    def _conflicts(self, ours: str, theirs: str) -> list[str]:
         self._check()
         try:
-            return attempt(self._folder, ours, theirs, self._env)[1] if ours != theirs else []
+            return attempt(self._folder, ours, theirs, self._env)[1]
         except GitFailed as error:
             # Branches with no history in common, such as a website's, are never merged.
             if "unrelated histories" in error.message:

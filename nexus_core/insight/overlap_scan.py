@@ -13,7 +13,7 @@ from nexus_core.adapters import paths
 from nexus_core.adapters.git import Place
 from nexus_core.adapters.repository import GitFailed
 from nexus_core.adapters.trial_merge import Trial
-from nexus_core.errors import Cancelled, Invalid, NexusError
+from nexus_core.errors import Busy, Cancelled, Invalid, NexusError, Unavailable
 from nexus_core.insight import overlaps
 from nexus_core.masking import mask
 from nexus_core.runtime import failures, policy, progress
@@ -76,16 +76,16 @@ def scan(ctx: Context, place: Place) -> tuple[int, list[Record]]:
     began, sides, found = time.monotonic(), _sides(ctx, place), []
     with Trial(place.worktree, policy.git_environment(ctx), ctx.check) as trial:
         commits = {}
-        for side in sides if len(sides) > 1 else ():
+        for side in progress.track("Reading worktrees", sides if len(sides) > 1 else []):
             try:
                 commits[side] = trial.snapshot(side.folder)
             except (GitFailed, OSError):
                 # It has no commit yet, or is being made or removed just now.
                 ctx.warnings.append(f"{side.label} could not be read.")
         pairs = [(one, two) for one, two in combinations(commits, 2) if one.task is None or one.task != two.task]
-        for one, two in progress.track("Trying merges", pairs):
-            if files := trial.conflicts(commits[one], commits[two]):
-                first, second = sorted((one, two), key=lambda side: side.folder)
+        for pair, files in zip(pairs, trial.conflicts([(commits[a], commits[b]) for a, b in pairs]), strict=True):
+            if files:
+                first, second = sorted(pair, key=lambda side: side.folder)
                 found.append(_overlap(first, second, [mask(name) for name in files[:200]]))
     if not ctx.readonly:
         _save(ctx.derive(actor="nexus", cwd=place.worktree), found)
@@ -130,6 +130,8 @@ def refresh(ctx: Context, place: Place, *, now: bool = False) -> None:
             scan(ctx.derive(), place)
     except Cancelled:
         raise
+    except Busy:
+        return
     except (NexusError, OSError) as error:
         failures.record("overlap scan", error)
 
@@ -145,6 +147,8 @@ def find_overlaps(ctx: Context) -> Result:
     if not ctx.place.in_git:
         raise Invalid("This folder is not in a git repository.", "Ask from one of its worktrees.")
     compared, found = scan(ctx, ctx.place)
+    if not compared:
+        raise Unavailable("Git did not list the worktrees.", "This needs git 2.38 or later.")
     return {"items": found, "total": len(found), "worktrees": compared}
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from nexus_core.errors import Busy, Cancelled
 from nexus_core.runtime.context import Context
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ async def _warn_of_overlaps(app: "Frame") -> None:
 async def _quietly(app: "Frame", work: Callable[[Context], list[str]]) -> list[str]:
     try:
         return await app.store.slow(work)
+    except (Busy, Cancelled):
+        return []
     except Exception as error:  # noqa: BLE001
         from nexus_core.runtime import failures
 

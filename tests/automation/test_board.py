@@ -2,14 +2,16 @@
 
 import os
 import sys
+from datetime import datetime
 
 import pytest
 
+from nexus_core.automation.runs import choice
 from nexus_core.errors import Conflict, NotFound
 from tests.automation.running import add_task, card, run, said, script
 from tests.automation.support import is_gone, until
 from tests.models import use
-from tests.support import call, git, nexus, nexus_json, write
+from tests.support import call, git, hook, nexus, nexus_json, write
 
 # Adds a file named after its task, which lists the other tasks' files that it found.
 WORK = """import re
@@ -92,6 +94,18 @@ end(False, f"{{time.time()}} {{'usage limit' in prompt}} {{sys.argv[-1]}}", 600)
     assert "Not started: task:3" in nexus("runs", "board").stdout
 
 
+def test_a_limit_is_waited_for_until_its_reset_or_else_for_a_while(ctx, clock):
+    terms = {"agents": ["claude", "codex"], "named": True}
+    choice.ran_dry(ctx, "claude", None)
+    assert choice.choose(ctx, terms, 0) == ("codex", None)
+    for resets_in, waits in [(600, 600), (-30, 2), (-9_000, 900), (10**9, 900)]:
+        choice.ran_dry(ctx, "codex", clock().timestamp() + resets_in)
+        back_at = datetime.fromisoformat(choice.choose(ctx, terms, 0)[1])
+        assert round((back_at - clock()).total_seconds()) == waits
+    clock.advance(minutes=16)
+    assert [choice.choose(ctx, terms, number)[0] for number in range(3)] == ["claude", "codex", "claude"]
+
+
 def test_cancelling_the_board_ends_runs_that_work_and_runs_that_wait(ctx, claude):
     with pytest.raises(NotFound, match="No task is ready"):
         call(ctx, "nexus_run_board", command="true")
@@ -123,6 +137,8 @@ def test_runs_at_work_are_warned_of_each_other_and_of_the_user_but_not_of_rivals
     for number in (0, 1):
         said(ctx, other, f"run:1 #{number} (task:1 Net the cherries)")
     assert "would conflict in net.txt]" in said(ctx, rivals, "[Overlap: ")
+    worktree = call(ctx, "nexus_get_run", id=rivals["id"])["attempts"][0]["worktree"]
+    assert "with run:2 #0 (task:2 Net the plums), in net.txt" in hook("UserPromptSubmit", cwd=worktree, prompt="Go")
     write(repo, {"net.txt": "mine"})
     (tmp_path / "go").touch()
     call(ctx, "nexus_get_run", id=other["id"], wait=120)

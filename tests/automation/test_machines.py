@@ -120,8 +120,9 @@ if name == "dig":
         until(lambda: call(ctx, "nexus_list_workers")["total"])
         call(ctx, "nexus_run_board", command=command, check="test -f soil.txt", workers=2)
         until(lambda: call(ctx, "nexus_list_runs")["total"])
-        said(ctx, {"id": 1}, "in heron-home")
-        _, clone = team("otter", env=LEASE)
+        for number in (0, 1):
+            said(ctx, {"id": 1}, "in heron-home", number)
+        _, clone = team("otter")
         doomed.kill()
 
         dig, plant = call(ctx, "nexus_board_status", wait=200)["runs"]

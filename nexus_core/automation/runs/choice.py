@@ -30,8 +30,9 @@ def choose(ctx: Context, terms: Record, number: int) -> tuple[str, str | None]:
 def ran_dry(ctx: Context, client: str, resets_at: float | None) -> None:
     """Many limits come with no reset time, and those are tried again after a while."""
     until = ctx.clock() + timedelta(minutes=ctx.settings.number("run_retry_minutes", 15, 0.001, 10_080))
-    if resets_at and 0 < resets_at - ctx.clock().timestamp() < 8 * 86_400:
-        until = datetime.fromtimestamp(resets_at, UTC)
+    # The reset may have come while the client was ending, or by a clock that is a little ahead of the provider's.
+    if resets_at and -120 < resets_at - ctx.clock().timestamp() < 8 * 86_400:
+        until = max(datetime.fromtimestamp(resets_at, UTC), ctx.clock() + timedelta(seconds=2))
     ctx.db.rows(
         "INSERT OR REPLACE INTO dry_clients VALUES (:client, :until)", {"client": client, "until": clock.stamp(until)}
     )
