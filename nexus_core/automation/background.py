@@ -207,7 +207,7 @@ def list_workers(ctx: Context, *, limit: int = 50, offset: int = 0) -> Result:
         return {"items": [], "total": 0}
     with jobs.opened(ctx) as db:
         workers = sorted(crew.alive(db, site), key=lambda worker: worker["started_at"], reverse=True)
-        running = db.client.list_workflows(status="PENDING", name="job", load_input=False, load_output=False)
+        running = db.workflows("status = 'PENDING' AND name = 'job'")
     items = [
         worker
         | {"kind": "worker", "ref": f"worker:{worker['id']}", "project": None, "local": worker["site"] == site.id}

@@ -1,5 +1,6 @@
 """Running work later: once, as a delayed job, or again and again, as a DBOS schedule."""
 
+import json
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -140,7 +141,9 @@ def _all(ctx: Context) -> list[Result]:
     if not (site := Site(ctx)).is_used:
         return []
     with jobs.opened(ctx) as db:
-        found = db.client.list_schedules(schedule_name_prefix=_stored_name(site, ""))
+        rows = db.rows("SELECT schedule_name, schedule, cron_timezone, context FROM {schema}workflow_schedules")
+        ours = (row for row in rows if row["schedule_name"].startswith(_stored_name(site, "")))
+        found = [row | {"context": json.loads(row["context"])} for row in ours]
         last = jobs.last_of_schedules(ctx) if found else {}
     return [
         {

@@ -1,6 +1,6 @@
 """Queueing jobs and following them, from any process. Only a worker runs them.
 
-DBOS loads at the first call that needs it. Where nothing was ever queued, reading loads nothing and starts nothing.
+DBOS loads at the first change. Where nothing was ever queued, reading loads nothing and starts nothing.
 """
 
 import hashlib
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 STREAM = "output"
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _RESTARTS = 5
+_OURS = "name IN ('job', 'flow')"
 _TABLE = "{schema}workflow_status"
 
 
@@ -95,10 +96,10 @@ def get(ctx: Context, id: str) -> Job:
     wanted = id.strip().lower().removeprefix("job:")
     if Site(ctx).is_used and re.fullmatch(r"[\w.-]{1,300}", wanted):
         with opened(ctx) as db:
-            found = db.client.list_workflows(workflow_ids=[wanted], name=["job", "flow"])
+            found = db.workflows(f"{_OURS} AND s.workflow_uuid = :id", full=True, id=wanted)
             if not found and len(wanted) >= 3:
-                similar = db.client.list_workflows(workflow_id_prefix=wanted, name=["job", "flow"], limit=1_000)
-                found = [each for each in similar if "." not in each.workflow_id]
+                begins = "substr(s.workflow_uuid, 1, :length) = :id AND s.workflow_uuid NOT LIKE '%.%'"
+                found = db.workflows(f"{_OURS} AND {begins}", full=True, id=wanted, length=len(wanted))
         if len(found) == 1:
             return views.job(found[0], full=True)
     raise NotFound(f"id: there is no job {shown(id)}.", "List them with bg_list or `nexus jobs`.")
@@ -107,7 +108,7 @@ def get(ctx: Context, id: str) -> Job:
 def children(ctx: Context, id: str, *, full: bool = False) -> list[Job]:
     """What a flow has started, oldest first. A child's id is the flow's, a dot and its key."""
     with opened(ctx) as db:
-        found = db.client.list_workflows(parent_workflow_id=id, load_input=full, load_output=full)
+        found = db.workflows("parent_workflow_id = :id", full=full, id=id)
     return [views.job(each, full=full) for each in found]
 
 
@@ -125,7 +126,7 @@ def page(
     if not Site(ctx).is_used:
         return {"items": [], "total": 0}
     with opened(ctx) as db:
-        where, wanted = ["name IN ('job', 'flow')", "workflow_uuid NOT LIKE '%.%'"], dict[str, Any]()
+        where, wanted = [_OURS, "workflow_uuid NOT LIKE '%.%'"], dict[str, Any]()
         if routines:
             where.append(f"{db.attribute('routine')} IN :routines")
             wanted["routines"] = list(routines)
@@ -144,7 +145,7 @@ def page(
         total = db.rows(f"SELECT count(*) AS total {source}", **wanted)[0]["total"]
         window = f"ORDER BY {db.newest_first} LIMIT {limit:d} OFFSET {offset:d}"
         ids = [row["id"] for row in db.rows(f"SELECT workflow_uuid AS id {source} {window}", **wanted)]
-        found = db.client.list_workflows(workflow_ids=ids, load_input=False, load_output=False) if ids else []
+        found = db.workflows("s.workflow_uuid IN :ids", ids=ids) if ids else []
         waiting = crew.waiting(crew.unfinished(db))
     items = [views.job(each, full=False) for each in found]
     items = [item | {"status": "waiting"} if item["id"] in waiting else item for item in items]
@@ -205,6 +206,9 @@ def cancel(ctx: Context, id: str) -> Job:
 def answer(ctx: Context, id: str, message: Mapping[str, Any]) -> None:
     """End a job that `Flow.ask` left waiting. `message` becomes its result; one with `error` makes it fail."""
     refuse_readonly(ctx)
+    with opened(ctx) as db:
+        # Making the client takes the write lock, so it comes before the transaction.
+        client = db.client
     with opened(ctx) as db, db.engine.begin() as connection:
         import sqlalchemy as sa
 
@@ -214,7 +218,7 @@ def answer(ctx: Context, id: str, message: Mapping[str, Any]) -> None:
         unanswered = f"SELECT 1 FROM {db.schema}notifications WHERE destination_uuid = :id"
         is_waiting = connection.execute(sa.text(f"{claim} {waiting}"), {"id": id, "queue": CALLERS}).rowcount
         if is_first := is_waiting and not connection.scalar(sa.text(unanswered), {"id": id}):
-            db.client.send_in_transaction(connection, id, orders.storable(message))
+            client.send_in_transaction(connection, id, orders.storable(message))
     with opened(ctx) as db:
         if is_waiting:
             parent = db.client.list_workflows(workflow_ids=[id.rpartition(".")[0]], load_input=False)[0]
@@ -239,7 +243,7 @@ def last_of_schedules(ctx: Context) -> dict[str, Job]:
             row_number() OVER (PARTITION BY {name} ORDER BY {db.newest_first}) AS n
             FROM {_TABLE} WHERE {name} IS NOT NULL AND {db.attribute("site")} = :site"""
         ids = [row["id"] for row in db.rows(f"SELECT id FROM ({ranked}) ranked WHERE n = 1", site=Site(ctx).id)]
-        found = db.client.list_workflows(workflow_ids=ids, load_input=False, load_output=False) if ids else []
+        found = db.workflows("s.workflow_uuid IN :ids", ids=ids) if ids else []
     return {job["schedule"]: job for job in (views.job(each, full=False) for each in found)}
 
 

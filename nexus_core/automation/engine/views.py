@@ -53,7 +53,10 @@ def outcome(found: "WorkflowStatus") -> dict[str, Any]:
     if found.error is None:
         return {"result": found.output, "error": None}
     data = getattr(found.error, "data", None) or {}
-    error = {"code": getattr(found.error, "code", None) or "failed", "message": str(found.error)}
+    error = {
+        "code": getattr(found.error, "code", None) or "failed",
+        "message": getattr(found.error, "message", None) or str(found.error),
+    }
     return {"result": data.get("result"), "error": error | {"next_step": data.get("next_step", "")}}
 
 

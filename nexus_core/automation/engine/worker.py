@@ -76,9 +76,9 @@ class Worker:
         self._leave()
 
     def _launch(self, db: "Database") -> None:
-        from dbos import DBOS
+        from dbos import DBOS, DBOSPortableJSONSerializer
 
-        from nexus_core.automation.engine.database import APPLICATION, SERIALIZER, VERSION
+        from nexus_core.automation.engine.database import APPLICATION, VERSION
         from nexus_core.automation.engine.runner import Runner
 
         self.db = db
@@ -99,7 +99,7 @@ class Worker:
                 "system_database_url": db.url,
                 "application_version": VERSION,
                 "executor_id": self.id,
-                "serializer": SERIALIZER,
+                "serializer": DBOSPortableJSONSerializer(),
                 "log_level": "ERROR",
                 "sys_db_pool_size": 8,
                 "scheduler_polling_interval_sec": 1,
