@@ -6,7 +6,7 @@ from nexus_tui.shell.navigation import Destination
 
 class Cockpit(Everywhere):
     DESTINATIONS = (
-        Destination("1", "Command", "nexus_tui.screens.command:CommandScreen", "tasks board agents"),
+        Destination("1", "Command", "nexus_tui.screens.command:CommandScreen", "tasks board"),
         Destination("2", "Dashboard", "nexus_tui.screens.dashboard:DashboardScreen", "pulse digest calendar"),
         Destination("3", "Fleet", "nexus_tui.screens.fleet:FleetScreen", "projects repositories"),
         Destination("4", "Fuel", "nexus_tui.screens.fuel:FuelScreen", "spend usage relay"),
@@ -17,5 +17,8 @@ class Cockpit(Everywhere):
         Destination("7", "Log", "nexus_tui.screens.log:LogScreen", "events activity"),
         Destination("8", "Handover", "nexus_tui.screens.handover:HandoverScreen", "brief"),
         Destination("9", "Memory", "nexus_tui.screens.memory:MemoryScreen", "memories recall"),
+        Destination(
+            "0", "Agents", "nexus_tui.screens.agents:AgentsScreen", "runs pool budgets jobs workflows schedules workers"
+        ),
         Destination("", "Gateway", "nexus_tui.screens.gateway:GatewayScreen", "keys tokens usage settings audit"),
     )

@@ -1,5 +1,6 @@
 """Screen 1: the board, with the agents and decisions beside it."""
 
+import asyncio
 from contextlib import suppress
 
 from textual.app import ComposeResult
@@ -8,12 +9,14 @@ from textual.containers import Horizontal, Vertical
 from nexus_core.errors import NotFound
 from nexus_core.work import projects
 from nexus_tui.shell.actions import action
+from nexus_tui.shell.live import JobWatch, Refresh
 from nexus_tui.shell.page import Page
 from nexus_tui.widgets import cells, record
 from nexus_tui.widgets.board import Board
 from nexus_tui.widgets.cells import HEADING, MUTED
 from nexus_tui.widgets.crew import Agents, Blockers, Decisions
 from nexus_tui.widgets.fuel_strip import FuelStrip
+from nexus_tui.widgets.needs import Needs
 from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.rows import Rows
 
@@ -34,7 +37,7 @@ class CommandScreen(Page):
     CommandScreen #detail { height: 38%; }
     CommandScreen #agents { height: 3fr; min-height: 5; }
     CommandScreen #decisions { height: 2fr; min-height: 4; }
-    CommandScreen #blockers { display: none; }
+    CommandScreen #blockers, CommandScreen #needs { display: none; }
     CommandScreen.-narrow #side { width: 50%; min-width: 30; }
     CommandScreen.-narrow #agents { height: 13fr; }
     CommandScreen.-narrow #decisions { height: 6fr; }
@@ -46,11 +49,14 @@ class CommandScreen(Page):
         self.board, self.blockers = Board(self), Blockers(self)
         self.detail = Pane("Detail", help="The selected record, with its notes, links and history.", id="detail")
         self._subject: Rows = self.board.lane
-        self.fuel = FuelStrip()
+        self.fuel, self.needs = FuelStrip(), Needs(self)
+        self._renew_needs = Refresh(self, self._read_needs)
+        self._engine = JobWatch(self, self._renew_needs)
+        self._is_painted = False
         yield self.fuel
         with Horizontal():
             yield Vertical(self.board, self.detail, id="work")
-            yield Vertical(Agents(self), self.blockers, Decisions(self), id="side")
+            yield Vertical(self.needs, Agents(self), self.blockers, Decisions(self), id="side")
 
     def filtered(self) -> list[Rows]:
         return list(self.board.lanes)
@@ -59,7 +65,7 @@ class CommandScreen(Page):
         self.board.fit()
 
     async def load(self) -> None:
-        await super().load()
+        await asyncio.gather(*(rows.reload() for rows in self.query(Rows) if rows is not self.needs))
         self.board.fit()
         if self.focused is self.blockers and not self.blockers.total:
             self.board.enter(self.board.lane)
@@ -69,6 +75,19 @@ class CommandScreen(Page):
         self.set_class(not known, "-first-run")
         await self._describe()
         self.call_after_refresh(self.spawn, self.fuel.reload, "fuel")
+        self.call_after_refresh(self._renew_needs)
+
+    async def _read_needs(self) -> None:
+        await self.needs.reload()
+        if self.focused is self.needs and not self.needs.total:
+            self.board.enter(self.board.lane)
+        self.needs.display, self._is_painted = bool(self.needs.total), True
+        self.needs.styles.height = 2 + min(self.needs.total, 2 if self.narrow else 4)
+
+    async def keep_current(self) -> None:
+        await super().keep_current()
+        if self.is_mounted and self._is_painted:
+            self._engine.tick()
 
     async def set_filter(self, text: str) -> None:
         """The cursor goes to a lane with a match, which a narrow window may not have on show."""
@@ -95,6 +114,8 @@ class CommandScreen(Page):
             self.detail.hint(
                 "The selected card, agent or decision appears here. {task.new} adds a card.", title="Detail"
             )
+        elif chosen["kind"] == "job":
+            self.detail.show(cells.line(chosen["title"]), title=chosen["goal"], subject=chosen["ref"])
         elif not self.narrow:
             # A record that was deleted a moment ago leaves at the next refresh.
             with suppress(NotFound):

@@ -111,6 +111,11 @@ class Frame(App[None], inherit_bindings=False):
         if filter is not None and filter != self.page.filter:
             await self.page.set_filter(filter)
 
+    async def reveal(self, name: str, what: str) -> None:
+        """Open a screen without its filter, at one of its lists or records."""
+        await self.go(name, "")
+        await self.page.turn_to(what)
+
     def available(self, start: Widget | None = None) -> list[Bound]:
         """The actions that apply at a widget, by default the focused one, nearest first."""
         node: DOMNode = start or self.focused or self.screen

@@ -169,6 +169,34 @@ class Board(Horizontal):
     async def delete(self) -> None:
         await self._apply("Deleted", lambda ctx, task: tasks.delete_task(ctx, id=task["id"]))
 
+    @action("task.run", "R", "Have agents run the task, or show its attempts", footer="run")
+    async def run_task(self) -> None:
+        task = self._page.selected()
+        if await self._show_attempts(task, "queued", "running", "review"):
+            return
+        if self.app.store.readonly:
+            raise Unavailable("Nexus was opened read-only.", "Open it without --readonly to run a task.")
+        from nexus_tui.widgets.agents import run_dialogs
+
+        await self.app.push_screen(run_dialogs.run_task(self._page.app, task))
+
+    @action("record.open", "enter", "Open the selected record", footer="open")
+    async def open(self) -> None:
+        task = self._page.selected()
+        if not (task["status"] == "review" and await self._show_attempts(task, "review")):
+            await self._page.open()
+
+    async def _show_attempts(self, task: Record, *statuses: str) -> bool:
+        """False if the task has no such run."""
+        from nexus_core.automation.runs.views import list_runs
+
+        app = self._page.app
+        runs = await app.store.slow(partial(list_runs, project=task["project"], task_id=task["id"], limit=1))
+        for run in (run for run in runs["items"] if run["status"] in statuses):
+            await app.reveal("agents", run["ref"])
+            return True
+        return False
+
     @action("board.view", "v", "Kanban, or Now/Next/Later/Done", footer="view")
     async def switch_view(self) -> None:
         selected = self._current().selected
