@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from nexus_core.knowledge.decisions import link_decisions, record_decision
-from nexus_core.setup import demo_knowledge, demo_overseer
+from nexus_core.setup import demo_knowledge, demo_overseer, demo_team
 from nexus_core.setup.demo_stage import Agent, Stage
 from nexus_core.work.blockers import add_blocker
 from nexus_core.work.claims import claim_task
@@ -49,7 +49,8 @@ Readings are parsed and stored in UTC. {state}
 def tell(stage: Stage, now: datetime) -> None:
     _plan(stage)
     earlier = ((122, _feed), (74, _storage), (21, _clock_change), (5.5, _api))
-    for hours_ago, scene in (*earlier, (4.4, demo_knowledge.tell), (2.6, _retries), (1.5, demo_overseer.tell)):
+    later = ((4.4, demo_knowledge.tell), (2.6, _retries), (1.5, demo_overseer.tell), (1.1, demo_team.tell))
+    for hours_ago, scene in (*earlier, *later):
         stage.now = now - timedelta(hours=hours_ago)
         scene(stage)
     stage.now = now - timedelta(minutes=41)

@@ -174,7 +174,7 @@ class Board(Horizontal):
         task = self._page.selected()
         if await self._show_attempts(task, "queued", "running", "review"):
             return
-        if self.app.store.readonly:
+        if self._page.app.store.readonly:
             raise Unavailable("Nexus was opened read-only.", "Open it without --readonly to run a task.")
         from nexus_tui.widgets.agents import run_dialogs
 

@@ -35,7 +35,7 @@ def run_flow(flow: "Flow", *, run_id: int) -> Result:
     ]
     for id in started:
         flow.wait(id)
-    return flow.step(_judge, run_id=run_id)
+    return flow.step(judge, run_id=run_id)
 
 
 @routines.flow("attempt-stints")
@@ -166,7 +166,7 @@ def _give_up(ctx: Context, *, attempt_id: int, problem: str) -> None:
     _update(ctx, attempt_id, work, status="failed", resumes_at=None)
 
 
-def _judge(ctx: Context, *, run_id: int) -> Result:
+def judge(ctx: Context, *, run_id: int) -> Result:
     run = ctx.records.get(RUN, run_id)
     attempts, git = ledger.attempts(ctx, run), worktrees.Git(ctx, ctx.place.worktree)
     rivals = list(filter(ranking.is_candidate, attempts))

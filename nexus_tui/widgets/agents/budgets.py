@@ -1,6 +1,7 @@
 """The limits on model use, beside what today has used of them."""
 
 from functools import partial
+from typing import Any
 
 from nexus_core.agents import budgets, rights
 from nexus_core.runtime.context import Context
@@ -18,7 +19,7 @@ from nexus_tui.widgets.form import Field, Form, Values
 from nexus_tui.widgets.rows import Rows, listed
 
 
-def form(app: Frame, label: str, limits: Record, **whose: object) -> Form:
+def form(app: Frame, label: str, limits: Record, **whose: Any) -> Form:
     async def save(_: Values) -> None:
         typed = dict.fromkeys(limits, "") | dialog.changed
         if amounts := numbers(typed, requests=int, tokens=int, cost=float):

@@ -133,7 +133,7 @@ class Pool(Desk):
         at_end = agent["ref"] != self.talk.subject or self.talk.is_vertical_scroll_end
         self.talk.subject = agent["ref"]
         title = cells.line(one_line(agent["name"]), (f" {count(said['total'], 'turn')}", MUTED))
-        content = cells.joined(map(cells.stack, blocks or [[nothing]]), "\n\n")
+        content = cells.joined([cells.stack(block) for block in blocks] or [nothing], "\n\n")
         self.talk.show(content, title=title, subject=agent["ref"])
         has_calls = any(each["tool_calls"] for each in said["items"])
         self.talk.border_subtitle = self.hints("{agent.results} tool results" * has_calls)

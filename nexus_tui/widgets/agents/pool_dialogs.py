@@ -36,7 +36,8 @@ def _fields(agent: Record) -> list[Field]:
 
 def spawn(page: Page, then: Callable[[str], Awaitable[object]]) -> Form:
     async def save(values: Values) -> None:
-        work = partial(pool.spawn, project=page.one_project, **values | {"tags": names(values["tags"])})
+        values["tags"] = names(values["tags"])
+        work = partial(pool.spawn, project=page.one_project, **values)
         await announce(page.app, agent := await page.app.store.run(work))
         await then(agent["ref"])
 

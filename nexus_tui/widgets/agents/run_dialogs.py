@@ -81,8 +81,8 @@ def run_board(app: Frame) -> Form:
     ]
 
     def work(values: Values) -> Work:
-        bounds = numbers(values, concurrency=int, max_tasks=int) | {"tag": values["tag"].strip() or None}
-        return partial(board.run_board, **_terms(values), **bounds)
+        bounds = numbers(values, concurrency=int, max_tasks=int)
+        return partial(board.run_board, tag=values["tag"].strip() or None, **_terms(values), **bounds)
 
     then = partial(announce, app, said="The board is being run")
     return slow_form(app, "Run every ready task", [*_TERMS, *limits], "Starting the board", work, then)
@@ -90,7 +90,9 @@ def run_board(app: Frame) -> Form:
 
 async def _tidied(app: Frame, result: Result) -> None:
     await announce(
-        app, result, "\n".join([result["receipt"], *cleanup.lines(result.get("cleaned", result.get("items")))])
+        app,
+        result,
+        "\n".join([result["receipt"], *cleanup.lines(result["cleaned" if "cleaned" in result else "items"])]),
     )
 
 

@@ -33,7 +33,7 @@ class Schedules(Desk):
     def __init__(self, page: Page) -> None:
         super().__init__(page, "Schedules")
         columns = [
-            Column("Name", lambda item: (item.get("name", item["id"]), "bold"), 12),
+            Column("Name", lambda item: (item["id"], "bold"), 12),
             Column("Runs", lambda item: one_line(item["title"])),
             Column("When", lambda item: (_when(item), "$secondary"), 15),
             Column("Zone", lambda item: (one_line(item.get("timezone", "")), MUTED), 18, needs=120),

@@ -18,7 +18,7 @@ _FIRST_SEEN = ("waiting", "running", "failed", "queued", "scheduled")
 
 
 def rails(steps: Sequence[Record]) -> list[tuple[str, str]]:
-    """Two lines for each step, given in an order in which they can run. A step's rail ends at the last that needs it."""
+    """Two lines for each step, in an order in which they can run. A step's rail ends at the last that needs it."""
     last_needed = {need: index for index, step in enumerate(steps) for need in step["needs"]}
     lanes: list[str | None] = []
     drawn = []
@@ -81,8 +81,8 @@ class Steps(Rows):
         before, node, after = line.partition(NODE)
         mark, style = words.sign(step["status"])
         graph = cells.line((before, MUTED), (mark * bool(node), style), (after, MUTED), " ")
-        status = {"waiting": "waits for you", "saved": ""}.get(step["status"], step["status"])
-        tries = f"try {step['tries']}" * (step.get("tries", 0) > 1)
+        status = {"waiting": "waits for you", "saved": ""}.get(step["status"], str(step["status"]))
+        tries = f"try {step.get('tries')}" * (step.get("tries", 0) > 1)
         outcome = cells.joined([(tries, "$warning"), (words.took(step), MUTED), (status, style)], " ")
         needs = f"after {', '.join(step['needs'])}" * bool(step["needs"] and (width > 70 or not node))
         about = (one_line(step["error"]), "$error") if step.get("error") else (one_line(step["title"]), MUTED)
