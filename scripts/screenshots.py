@@ -17,7 +17,7 @@ NOW = datetime(2026, 3, 12, 15, 45, tzinfo=UTC)
 SHOTS = {place.name: [place.key] for place in Cockpit.DESTINATIONS if place.key}
 SHOTS["gateway"] = [":", *"gateway", "enter", "j"]
 """Each picture's name, and the keys that lead to it."""
-SHOTS |= {"graph": ["5", "j", "j", "l"], "chat": ["6", "v"]}
+SHOTS |= {"agents": ["0", "l"], "graph": ["5", "j", "j", "l"], "chat": ["6", "v"]}
 
 
 async def draw(home: str, repository: str, keys: list[str], size: tuple[int, int] = (140, 40)) -> str:

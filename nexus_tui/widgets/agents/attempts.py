@@ -29,13 +29,15 @@ def sign(attempt: Record) -> tuple[str, str]:
     return words.sign("scheduled" if attempt["status"] == "waiting" else attempt["status"])
 
 
-def _facts(attempt: Record) -> list[tuple[str, str, str]]:
+def _facts(run: Record, attempt: Record) -> list[tuple[str, str, str]]:
     """Each with its sign and style."""
     status, *reasons = attempt["reasons"] or [attempt["status"]]
     if attempt["resumes_at"]:
         status = f"waits for its limit until {clock.local(attempt['resumes_at'], '%a %H:%M')}"
     mark, style = sign(attempt)
     facts = [(mark, status, style), *(("·", reason, "") for reason in reasons)]
+    clashes = (each for each in run["overlaps"] if each["worktree"] == attempt["worktree"])
+    facts[1:1] = [("!", f"would conflict with {each['other_label']}", "$warning") for each in clashes]
     if attempt["error"] and not reasons:
         facts.append(("!", attempt["error"], "$error"))
     if attempt["comment"]:
@@ -51,7 +53,7 @@ def _size(attempt: Record) -> Content:
 def in_full(run: Record, attempt: Record) -> Content:
     host = attempt["host"] and f"on {attempt['host']}"
     lines: list[Part] = [cells.joined([(agents(attempt), "bold"), _size(attempt), words.use(attempt), host or ""])]
-    lines += [(f"{mark} {text}", style) for mark, text, style in _facts(attempt)]
+    lines += [(f"{mark} {text}", style) for mark, text, style in _facts(run, attempt)]
     check = run["terms"]["check"] and f"$ {run['terms']['check']}\n{attempt['check_output'] or ''}".strip()
     sections = {
         "Said": attempt["answer"],
@@ -125,9 +127,10 @@ class Attempts(Widget, can_focus=True):
         crown = ("★ merged" if self.run["status"] == "merged" else "★ best") * won
         name = cells.line((f"#{attempt['number']} ", HEADING), (agents(attempt), "bold"))
         lines: list[Part] = [cells.spread(name, (crown, "bold $accent"), room)]
-        spent = words.use(attempt) if room > 30 else words.use(attempt).replace(" tokens", "")
+        spent = words.use(attempt)
+        spent = spent if _size(attempt).cell_length + len(spent) + 2 <= room else spent.partition(" ~")[0]
         lines += [figures] if (figures := cells.joined([_size(attempt), (spent, MUTED)], "  ")) else []
-        for mark, text, style in _facts(attempt):
+        for mark, text, style in _facts(self.run, attempt):
             for index, part in enumerate(cells.wrap(text, room - 2, max(1, min(2, height - len(lines))))):
                 lines.append(cells.line(("  " if index else f"{mark} ", style or MUTED), (part, style)))
         if attempt["answer"] and len(lines) < height:

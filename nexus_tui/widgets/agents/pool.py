@@ -101,13 +101,20 @@ class Pool(Desk):
         self._said = agent, said
         self._paint()
 
+    def on_descendant_focus(self) -> None:
+        self._paint()
+
     def on_resize(self) -> None:
         self.call_after_refresh(self._paint)
 
     def _paint(self) -> None:
         agent, said = self._said
         self.prompt.border_title = cells.line(f"Ask {one_line(agent['name'])}" if agent else "Ask")
+        self.prompt.placeholder = states.with_keys(self.app, "Press {agent.ask}, and type") * (
+            not self.prompt.has_focus and bool(agent)
+        )
         if not agent:
+            self.talk.border_subtitle = ""
             self.talk.hint(_WELCOME, title="Transcript")
             return
         asked, earlier = self._asked.get(agent["ref"]), said["total"] - len(said["items"])

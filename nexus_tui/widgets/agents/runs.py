@@ -20,6 +20,7 @@ from nexus_tui.widgets import cells, lines, record
 from nexus_tui.widgets.agents import attempts, run_dialogs, words
 from nexus_tui.widgets.agents.attempts import Attempts
 from nexus_tui.widgets.agents.desk import Desk
+from nexus_tui.widgets.agents.overlaps import Overlaps
 from nexus_tui.widgets.cells import MUTED, Part
 from nexus_tui.widgets.dialogs import Reader
 from nexus_tui.widgets.lines import Line, Lines
@@ -45,7 +46,7 @@ class Runs(Desk):
             help="Those at work, then those in review, then the newest. The signs after each are its attempts.",
         )
         self.text = Lines("Diff", help="What the chosen attempt changed or, while it works, its live output.")
-        self.attempts = Attempts(self.text)
+        self.attempts, self.overlaps = Attempts(self.text), Overlaps()
         self._mode = ""
         """`diff`, `output` or `compare`, once the user has chosen one for this run."""
         self._shown: tuple[object, ...] = ()
@@ -54,7 +55,7 @@ class Runs(Desk):
 
     def compose(self) -> ComposeResult:
         with Container(classes="split"):
-            yield Vertical(self.rows, classes="lists")
+            yield Vertical(self.rows, self.overlaps, classes="lists")
             yield Vertical(self.attempts, self.text, classes="details")
 
     def _read(self, ctx: Context, limit: int, offset: int) -> Result:
@@ -64,13 +65,19 @@ class Runs(Desk):
     def _draw(self, run: Record, width: int) -> list[Part]:
         signs = cells.line(*map(attempts.sign, run["attempts"]))
         project = (one_line(run["project"], 20) * (self.page.project != self.page.one_project), "$accent")
-        facts = [words.state(run["status"]), (f"{run['ref']} task:{run['task_id']}", MUTED), project]
+        clash = ("! overlap" * bool(run["overlaps"]), "$warning")
+        facts = [words.state(run["status"]), clash, (f"{run['ref']} task:{run['task_id']}", MUTED), project]
         age = (f" {cells.age(run['updated_at'], self.app.store.clock()):>3}", MUTED)
         title = (one_line(run["title"]), MUTED * (run["status"] in ("merged", "discarded")))
         return [title, cells.spread(cells.joined(facts, " "), cells.line(signs, age), width)]
 
     async def load(self) -> None:
         await super().load()
+        await self.overlaps.reload()
+        if self.overlaps.has_focus and not self.overlaps.total:
+            self.leave()
+        self.overlaps.display = bool(self.overlaps.total)
+        self.overlaps.styles.height = 2 + 3 * min(self.overlaps.total, 1 if self.page.narrow else 3)
         latest = await self.app.store.slow(board.latest)
         self._board = latest if latest and latest["status"] not in ENDED else None
         running = cells.line(words.state("running", "the board runs"), " ", self.hints("{run.stop-board} stops it"))
