@@ -6,7 +6,7 @@ A result never holds a secret or its line. Detectors are only asked to match, so
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from nexus_core import masking
@@ -60,6 +60,8 @@ def secrets(name: str, text: str) -> Iterator[Finding]:
             yield Finding(line, "high", sort, "Revoke it, and read its successor from the environment.")
 
 
+# One session's plans keep coming back to the same files.
+@lru_cache(maxsize=128)
 def without_secrets(name: str, text: str) -> str:
     """Every line keeps its number, and code that only speaks of passwords stays as it is."""
     role, pieces, done = file_roles.role(name), [], 0
