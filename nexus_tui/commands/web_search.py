@@ -3,8 +3,10 @@ from typing import Annotated, Literal
 import typer
 
 from nexus_core.gateway.search import research, sources, tavily
+from nexus_core.runtime.context import Context
+from nexus_core.text import printable
 from nexus_tui.commands import options as opt
-from nexus_tui.commands.output import run
+from nexus_tui.commands.output import print_json, run, showing_progress
 from nexus_tui.commands.registry import group
 
 app = group("web", "Gateway")
@@ -45,7 +47,12 @@ def local(words: Words, limit: Count = 10, as_json: opt.Json = False) -> None:
 
     Example: `nexus web local bakeries in Lyon`
     """
-    run(sources.brave_local_search, as_json)(query=" ".join(words), count=limit)
+    with Context(foreground=True) as ctx, showing_progress():
+        found = sources.brave_local_search(ctx, query=" ".join(words), count=limit)
+    if as_json:
+        print_json(found)
+    else:
+        print(printable(sources.listing(found)))
 
 
 @app.command()

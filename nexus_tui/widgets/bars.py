@@ -71,7 +71,7 @@ class TopBar(Bar):
             id = f"screen.{place.name}"
             key = "".join(self.app.keymap.remapped.get(id, (place.key,))[:1])
             if place.name == self.app.current_mode:
-                tabs.append((cells.line((f" {key} {place.title} ", "bold reverse $primary")), id))
+                tabs.append((cells.line((f" {key or ':'} {place.title} ", "bold reverse $primary")), id))
             elif key:
                 tabs.append((cells.line((f" {key} ", "$primary"), (f"{place.title} " * named, MUTED)), id))
         return tabs

@@ -41,9 +41,10 @@ def _when(stamp: str | None, otherwise: str = "") -> str:
     return clock.local(stamp, "%b %d %H:%M") if stamp else otherwise
 
 
-def _facts(**facts: Part | None) -> list[Part]:
-    """Those that have a value, each on a line."""
-    return [cells.line((f"{name.replace('_', ' '):<11}", MUTED), fact) for name, fact in facts.items() if fact]
+def _facts(*, error: str | None = None, **facts: Part | None) -> list[Part]:
+    """Those that have a value, each on a line, below what went wrong."""
+    lines: list[Part] = [cells.line((f"{name:<10}", MUTED), fact) for name, fact in facts.items() if fact]
+    return [(f"✗ {error}", "$error"), *lines] if error else lines
 
 
 def outside_only(view: View) -> None:
@@ -63,8 +64,11 @@ class Sheet(View, Table):
         self.page = page
 
     def read(self, ctx: Context, limit: int, offset: int) -> Result:
-        rows = [row | {"words": " ".join(map(spelt, row.values()))} for row in self.everything(ctx)]
-        return listed(rows, limit, offset, self.page.filter, by="words")
+        """The filter reads what the columns show."""
+        rows, sought = self.everything(ctx), self.page.filter
+        for row in rows if sought else ():
+            row["words"] = cells.joined((column.cell(row) for column in self.columns), " ").plain
+        return listed(rows, limit, offset, sought, by="words")
 
     def everything(self, ctx: Context) -> list[Record]:
         raise NotImplementedError
@@ -128,7 +132,7 @@ class Keys(Sheet):
             key=f"{row['label']} · {row['masked']}" + " · from the environment" * row["from_environment"],
             status=_state(row["status"]),
             until=resting,
-            last_error=row["last_error"] and (row["last_error"], "$error"),
+            error=row["last_error"],
             left=cells.line(_left(row), (" credits" if row["provider"] == "tavily" else " requests", MUTED)),
             checked=_when(row["credits_checked_at"]),
             answered=count(row["successes"], "request"),
@@ -271,7 +275,7 @@ class Usage(Sheet):
         source = "the cache" if row["cached"] else row["provider"] + f", key {row['key_id']}" * bool(row["key_id"])
         return _facts(
             query=row["query_preview"] or _query(row),
-            error=row["error"] and (row["error"], "$error"),
+            error=row["error"],
             asked=" · ".join(filter(None, [_when(row["at"]), cells.author(row["actor"]), row["token_prefix"]])),
             answered=None if row["error"] else f"by {source}, in {row['latency_ms']:,} ms",
             cost=_cost(row),
@@ -352,9 +356,15 @@ class Settings(Sheet):
         return config.show(ctx)["items"]
 
     def describe(self, row: Record) -> list[Part]:
-        facts = {"problem": row["problem"] and (row["problem"], "$error"), "value": _value(row), "from": row["source"]}
-        more = _facts(default=spelt(row["default"]), choices=", ".join(row["choices"]), variable=row["variable"])
-        return [(row["about"], "bold"), *_facts(**facts), *more]
+        facts = _facts(
+            error=row["problem"],
+            value=_value(row),
+            source=row["source"],
+            default=spelt(row["default"]),
+            choices=", ".join(row["choices"]),
+            variable=row["variable"],
+        )
+        return [(row["about"], "bold"), *facts]
 
     @action("setting.edit", "e", "Change the setting", footer="edit", writes=True)
     async def edit(self) -> None:

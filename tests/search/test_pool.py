@@ -243,6 +243,15 @@ def test_the_queue_is_shared_and_overflows_as_the_setting_says(ctx, services, mo
     assert len(services.seen("/web/search")) == 1
 
 
+def test_tavily_can_be_given_a_pace_too(ctx, services):
+    add(ctx, ONE, TWO)
+    configure(ctx, tavily_max_qps=0.001)
+    assert tavily(ctx)["total"] == tavily(ctx)["total"]
+    with pytest.raises(OverLimit, match="no key is free"):
+        tavily(ctx)
+    assert services.keys("/search") == [ONE, TWO]
+
+
 def test_without_a_usable_key_the_error_says_what_to_do(ctx, services, monkeypatch):
     with pytest.raises(Unavailable, match=r"there is no key.*nexus keys add tavily"):
         tavily(ctx)
