@@ -108,6 +108,12 @@ def test_an_empty_shell_points_to_the_browser(ctx, site):
         assert "use browse" in call(ctx, "web_fetch", url=site.url)["warning"]
 
 
+def test_a_page_that_nests_too_deeply_says_so(ctx, site):
+    site.routes["/"] = answer("<p>Top</p>" + "<div>" * 3_000 + "Bottom")
+    page = call(ctx, "web_fetch", url=site.url)
+    assert page["text"] == "Top" and "nest too deeply" in page["warning"]
+
+
 def test_size_counts_after_decompression_and_a_redirects_body_is_not_read(ctx, site):
     site.routes["/"] = answer(gzip.compress(b"a" * 11 * 2**20, 1), content_encoding="gzip")
     site.routes["/endless"] = answer(itertools.repeat(b"a" * 2**16), 302, location="/")

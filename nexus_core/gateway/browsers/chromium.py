@@ -7,6 +7,8 @@ from nexus_core.errors import Unavailable
 from nexus_core.runtime.context import Context
 
 WIDTH, HEIGHT = 1280, 800
+NOWHERE = "nowhere.invalid"
+"""The tunnel drops connections to this name, without looking it up."""
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge", "msedge")
 _PLACES = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
@@ -49,6 +51,10 @@ def flags(tunnel_port: int) -> list[str]:
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-sync",
+        # Even so, it would ask Google for components, accounts and the meaning of each form's fields.
+        f"--component-updater=url-source=https://{NOWHERE}",
+        f"--gaia-url=https://{NOWHERE}",
+        f"--autofill-server-url=https://{NOWHERE}",
         "--disable-gpu",
         "--no-first-run",
     ]

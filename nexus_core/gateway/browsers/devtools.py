@@ -48,6 +48,7 @@ class _Devtools(sessions.Browser):
         loop.run(self._tunnel.start(), "", sessions.START_SECONDS)
         self._stack.callback(lambda: loop.run(self._tunnel.close(), "", sessions.START_SECONDS))
         flags = chromium.flags(self._tunnel.port) + ["--no-sandbox"] * (not chromium.is_sandboxed(ctx))
+        flags.append("--disable-features=NetworkTimeServiceQuerying")
         command += [f"--chromeArg={flag}" for flag in flags]
         self.folder = self._stack.enter_context(
             tempfile.TemporaryDirectory(prefix="nexus-", ignore_cleanup_errors=True)

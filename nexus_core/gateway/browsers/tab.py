@@ -159,7 +159,7 @@ class Tab(sessions.Browser):
                         f"{stage} took more than {seconds:g} s.", "Look again, or raise web_timeout."
                     ) from None
                 kind = Invalid if re.search(r"selector|Download is|Element is not", error.message) else Unavailable
-                raise kind(f"{stage} failed: {said}", "Check the address or selector.") from None
+                raise kind(f"{stage} failed: {said.rstrip('.')}.", "Check the address or selector.") from None
             self._check_arrival()
             self.url = self._page.url
             return result
@@ -185,6 +185,8 @@ class Tab(sessions.Browser):
         for request in self._failed:
             if self._is_top(request) and (why := self._tunnel.failure(request.url)):
                 raise type(why)(why.message, why.next_step)
+            if self._is_top(request) and request.failure and "ERR_ABORTED" not in request.failure:
+                raise Unavailable(f"The page did not load: {one_line(request.failure)}.", "Check the address.")
 
     async def _settle(self) -> None:
         """Scripts get a moment to fetch what they draw. Some pages never fall quiet."""
@@ -198,8 +200,17 @@ class Tab(sessions.Browser):
         await self._page.wait_for_load_state("domcontentloaded")
 
     def go(self, ctx: Context, url: str) -> None:
+        from playwright.async_api import Error
+
         async def work() -> None:
-            await self._page.goto(url, wait_until="domcontentloaded")
+            try:
+                await self._page.goto(url, wait_until="domcontentloaded")
+            except Error as error:
+                # Either the page sent itself elsewhere, or an earlier failure's error page came first. Loading goes on.
+                if "interrupted by another navigation" not in error.message:
+                    raise
+                while self._page.url.startswith("chrome-error:") and not any(map(self._is_top, self._failed)):
+                    await asyncio.sleep(_TICK)
             await self._settle()
 
         self._do(ctx, f"Opening {addresses.endpoint(url)[0]}", work())
@@ -231,8 +242,17 @@ class Tab(sessions.Browser):
         self._do(ctx, f"{'Clicking' if text is None else 'Typing in'} {shown(selector)}", work())
 
     def source(self, ctx: Context) -> str:
+        from playwright.async_api import Error
+
         limit = int(ctx.settings.number("web_max_mb", 10, 0.001, 1_000) * 2**20)
-        html = self._do(ctx, "Reading the page", self._page.evaluate(_SOURCE, limit))
+
+        async def work() -> Any:
+            with suppress(Error):  # The page was moving on.
+                return await self._page.evaluate(_SOURCE, limit)
+            await self._settle()
+            return await self._page.evaluate(_SOURCE, limit)
+
+        html = self._do(ctx, "Reading the page", work())
         if not isinstance(html, str) or len(html) > limit:
             raise OverLimit(f"The page is larger than {limit / 2**20:.3g} MB.", "The user can raise web_max_mb.")
         return html

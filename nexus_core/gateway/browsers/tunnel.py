@@ -9,6 +9,7 @@ import ipaddress
 from contextlib import closing, suppress
 
 from nexus_core.errors import Forbidden, NexusError, Unavailable
+from nexus_core.gateway.browsers.chromium import NOWHERE
 from nexus_core.gateway.web import addresses
 from nexus_core.text import one_line
 
@@ -62,7 +63,7 @@ class Tunnel:
         named = await reader.readexactly((await reader.readexactly(1))[0] if kind == _NAME else _ADDRESS_SIZES[kind])
         host = named.decode("ascii").lower().rstrip(".") if kind == _NAME else str(ipaddress.ip_address(named))
         port = int.from_bytes(await reader.readexactly(2))
-        if command != _CONNECT:
+        if command != _CONNECT or host == NOWHERE:
             return
         self.failures.pop((host, port), None)
         try:

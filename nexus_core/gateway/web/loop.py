@@ -12,6 +12,8 @@ from nexus_core.runtime import progress
 
 T = TypeVar("T")
 _loop = asyncio.new_event_loop()
+# Faults reach callers through `run`. What is left is work that was given up, which asyncio would print.
+_loop.set_exception_handler(lambda *_: None)
 threading.Thread(target=_loop.run_forever, name="web", daemon=True).start()
 
 

@@ -31,9 +31,13 @@ logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
 
 def read(ctx: Context, job: str, html: str, url: str, **options: Any) -> Result:
     """`job` is article, elements or outline."""
-    if len(html) <= _IN_PROCESS:
-        return _do(job, html, url, options)
+    found = _do(job, html, url, options) if len(html) <= _IN_PROCESS else _apart(ctx, job, html, url, options)
+    if found.pop("too_deep"):
+        ctx.warnings.append("The page's elements nest too deeply, so the rest of it was not read. Use format=html.")
+    return found
 
+
+def _apart(ctx: Context, job: str, html: str, url: str, options: Result) -> Result:
     def waiting() -> None:
         ctx.check()
         progress.tell("Reading the page", 0, 0)
@@ -62,8 +66,10 @@ def check_selector(selector: str) -> None:
 def _do(job: str, html: str, url: str, options: Result) -> Result:
     from lxml.html import HTMLParser, document_fromstring
 
+    parser = HTMLParser(encoding="utf-8", huge_tree=True)
     # A page with no element at all would be an error. Its encoding is settled, whatever it declares.
-    page = document_fromstring(html.encode(errors="replace") + b"<p>", HTMLParser(encoding="utf-8", huge_tree=True))
+    page = document_fromstring(html.encode(errors="replace") + b"<p>", parser)
+    too_deep = any("Excessive depth" in each.message for each in parser.error_log)
     for base in page.xpath("(//base/@href)[1]"):
         url = _absolute(url, base)
     for name in ("href", "src"):
@@ -72,7 +78,7 @@ def _do(job: str, html: str, url: str, options: Result) -> Result:
                 element.set(name, _absolute(url, element.get(name)))
     title = one_line(page.findtext(".//title") or "", 300)
     jobs: dict[str, Any] = {"article": _article, "elements": _elements, "outline": _outline}
-    return {"title": title} | jobs[job](page, **options)
+    return {"title": title, "too_deep": too_deep} | jobs[job](page, **options)
 
 
 def _absolute(base: str, link: str) -> str:
