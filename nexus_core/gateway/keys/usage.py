@@ -196,7 +196,7 @@ def _summary_text(result: Result) -> str:
             count(row["count"], "call"),
             row["errors"] and f"{row['errors']:,} failed",
             row["cached"] and f"{row['cached']:,} from the cache",
-            row["tavily_credits"] and f"about {row['tavily_credits']:,g} Tavily credits",
+            row["tavily_credits"] and f"about {count(round(row['tavily_credits']), 'Tavily credit')}",
             row["brave_requests"] and count(row["brave_requests"], "Brave request"),
         ]
         return ", ".join(filter(None, parts))
