@@ -33,7 +33,7 @@ def configured(ctx: Context) -> dict[str, str]:
         given = {pattern: pattern for pattern in ctx.settings.words("memory_sources")}
     if not isinstance(given, dict) or not all(isinstance(value, str) or value is False for value in given.values()):
         raise Invalid(f"The setting memory_sources cannot be {shown(given)}.", 'Use lines of name = "folder".')
-    found = {DEFAULT_SOURCE: os.path.join(claude.folder(), "projects")} | given
+    found = {DEFAULT_SOURCE: ctx.settings.text("cc_projects_dir", os.path.join(claude.folder(), "projects"))} | given
     return {name: pattern for name, pattern in found.items() if pattern}
 
 

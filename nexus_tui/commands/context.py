@@ -11,12 +11,12 @@ from nexus_tui.commands.registry import command
 
 
 @command("Everyday")
-def brief(project: opt.Project = None, as_json: opt.Json = False) -> None:
+def brief(name: opt.ProjectFirst = None, project: opt.Project = None, as_json: opt.Json = False) -> None:
     """Show what the next agent will be told.
 
-    Example: `nexus brief -P billing`
+    Example: `nexus brief billing`
     """
-    run(make_brief, as_json)(project=project)
+    run(make_brief, as_json)(project=project or name)
 
 
 @command("Everyday")

@@ -26,7 +26,7 @@ def record(
     tags: opt.Tags = None,
     lifecycle: Lifecycle = None,
     confidence: Confidence = None,
-    project: opt.Project = None,
+    project: opt.ProjectOrP = None,
     as_json: opt.Json = False,
 ) -> None:
     """Record a decision.
@@ -47,6 +47,7 @@ def record(
 
 @command("Decisions")
 def decisions(
+    name: opt.ProjectFirst = None,
     tag: Annotated[str | None, typer.Option("--tag", "-t", help="Only those with this tag.")] = None,
     lifecycle: Lifecycle = None,
     project: opt.Project = None,
@@ -60,7 +61,7 @@ def decisions(
     Example: `nexus decisions --lifecycle proposed`
     """
     run(ledger.list_decisions, as_json, empty='No decisions here. Add one with: nexus record "..."')(
-        tag=tag, lifecycle=lifecycle, project=opt.scope(project, everywhere), limit=limit, offset=offset
+        tag=tag, lifecycle=lifecycle, project=opt.scope(project or name, everywhere), limit=limit, offset=offset
     )
 
 
@@ -74,7 +75,7 @@ def update_decision(
     tags: opt.Tags = None,
     lifecycle: Lifecycle = None,
     confidence: Confidence = None,
-    project: Annotated[str | None, typer.Option("--project", "-P", help="Move it to this project.")] = None,
+    project: Annotated[str | None, typer.Option("--project", "-P", "-p", help="Move it to this project.")] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Change a decision.

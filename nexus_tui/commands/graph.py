@@ -16,10 +16,12 @@ Decision = Annotated[str, typer.Argument(metavar="ID", help="3 or decision:3.")]
 
 
 class _ShowByDefault(TyperGroup):
-    """`nexus graph 3` is `nexus graph show 3`."""
+    """`nexus graph 3` is `nexus graph show 3`, and `nexus graph 3 4` goes to a depth of 4."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        return super().resolve_command(ctx, ["show", *args] if args[0].isdecimal() or ":" in args[0] else args)
+        if args[0].isdecimal() or ":" in args[0]:
+            args = ["show", args[0], *["--depth"] * "".join(args[1:2]).isdecimal(), *args[1:]]
+        return super().resolve_command(ctx, args)
 
 
 graph = group("graph", "Decisions")

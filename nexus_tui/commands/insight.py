@@ -18,18 +18,22 @@ from nexus_tui.commands.registry import command
 
 @command("Insight")
 def plan(
+    name: opt.ProjectFirst = None,
     minutes: Annotated[float | None, typer.Option("--minutes", "-m", help="The time that you have.")] = None,
     client: Client = None,
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 10,
+    full: Annotated[bool, typer.Option("--full", hidden=True)] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Order the next tasks by priority, dependencies and fuel.
 
     Example: `nexus plan --minutes 90`
     """
-    run(planner.get_plan, as_json)(project=opt.scope(project, everywhere), minutes=minutes, client=client, limit=limit)
+    run(planner.get_plan, as_json)(
+        project=opt.scope(project or name, everywhere), minutes=minutes, client=client, limit=1_000 if full else limit
+    )
 
 
 @command("Insight")

@@ -9,6 +9,7 @@ import typer
 from nexus_core.errors import Invalid
 from nexus_core.runtime.context import Context
 from nexus_tui.commands import options as opt
+from nexus_tui.commands import output
 from nexus_tui.commands.registry import command
 
 
@@ -52,11 +53,17 @@ def demo() -> None:
 @command("Scripts")
 def mcp(
     toolsets: Annotated[list[str] | None, typer.Option("--toolsets", help="Names, or all. Default: core.")] = None,
+    run: Annotated[bool, typer.Option("--run", "-r", help="Serve even when the input is a terminal.")] = False,
 ) -> None:
-    """Serve agents over MCP on stdio.
+    """Serve agents over MCP on stdio. Typed in a terminal, it prints the entry for a client's settings.
 
     Example: `nexus mcp --toolsets core,spine`
     """
+    if not run and sys.stdin and sys.stdin.isatty():
+        arguments = ["mcp", *(f"--toolsets={names}" for names in toolsets or ())]
+        output.print_json({"mcpServers": {"nexus": {"command": "nexus", "args": arguments}}})
+        print("A client starts this server itself. `nexus setup` adds this entry, and the hooks.", file=sys.stderr)
+        return
     from nexus_tui.mcp_server.stdio import serve
 
     serve(opt.split(toolsets))

@@ -13,6 +13,7 @@ from nexus_core.store.fields import BODY_LIMIT, shown
 from nexus_core.work.projects import list_projects
 
 _PRIORITIES = {"low": 0, "normal": 1, "medium": 1, "high": 2}
+_WHICH_PROJECT = "A name or path. Default: the current one."
 
 
 def _project_names(incomplete: str) -> list[str]:
@@ -33,8 +34,13 @@ def _priority(value: str | int) -> int:
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Project = Annotated[
     str | None,
-    typer.Option("--project", "-P", help="A name or path. Default: the current one.", autocompletion=_project_names),
+    typer.Option("--project", "-P", help=_WHICH_PROJECT, autocompletion=_project_names),
 ]
+ProjectOrP = Annotated[
+    str | None, typer.Option("--project", "-P", "-p", help=_WHICH_PROJECT, autocompletion=_project_names)
+]
+"""For the commands where Cartographer has `-p`, and no priority can be meant."""
+ProjectFirst = Annotated[str | None, typer.Argument(metavar="[PROJECT]", help="The same as --project.")]
 Everywhere = Annotated[bool, typer.Option("--all", "-A", help="Look in every project.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", help="How many to show.")]
 Offset = Annotated[int, typer.Option("--offset", help="How many to skip.")]

@@ -182,7 +182,9 @@ def proposals_group(
 @proposals_app.command()
 def links(
     decision: Annotated[str, typer.Argument(help="Such as 3 or decision:3.")],
-    candidates: Annotated[int, typer.Option(min=1, max=30, help="How many decisions to compare it with.")] = 10,
+    candidates: Annotated[
+        int, typer.Option("--candidates", "--pool", min=1, max=30, help="How many decisions to compare it with.")
+    ] = 10,
     model: Model = None,
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,

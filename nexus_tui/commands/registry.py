@@ -11,9 +11,9 @@ import typer
 
 Panel = Literal[
     "Everyday", "Tasks", "Decisions", "Memory", "Sessions", "Fuel", "Insight", "Workspace", "Agents", "Runs", "Gateway",
-    "Records", "Set-up", "Scripts",
+    "Records", "Set-up", "Scripts", "Hidden",
 ]  # fmt: skip
-"""The groups of `nexus --help`, in order."""
+"""The groups of `nexus --help`, in order. It does not list the last."""
 Function = TypeVar("Function", bound=Callable[..., None])
 
 INDEX_PATH = os.path.join(os.path.dirname(__file__), "index.json")
@@ -51,5 +51,5 @@ def load(name: str) -> Any:
     if isinstance(target, typer.Typer):
         holder.add_typer(target, name=name, rich_help_panel=panel)
         return typer.main.get_group(holder).commands[name]
-    holder.command(name, rich_help_panel=panel)(target)
+    holder.command(name, rich_help_panel=panel, hidden=panel == "Hidden")(target)
     return typer.main.get_command(holder)

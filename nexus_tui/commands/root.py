@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 
 from nexus_core.errors import NexusError
 from nexus_core.version import __version__
-from nexus_tui.commands import output, registry
+from nexus_tui.commands import output, registry, spellings
 
 
 class LazyGroup(TyperGroup):
@@ -18,6 +18,12 @@ class LazyGroup(TyperGroup):
         return registry.load(cmd_name) if cmd_name in registry.index() else None
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        args = spellings.translated(args)
+        if args[0] == "help" and not ctx.resilient_parsing:
+            if len(args) == 1:
+                typer.echo(ctx.get_help())
+                ctx.exit()
+            args = spellings.translated([*args[1:], "--help"])
         if args[0] not in registry.index() and not ctx.resilient_parsing:
             from difflib import get_close_matches
 

@@ -39,7 +39,7 @@ def session(
 @command("Sessions")
 def sessions(
     live: Annotated[bool, typer.Option("--live", help="Only agents that are running now.")] = False,
-    project: opt.Project = None,
+    project: opt.ProjectOrP = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 10,
     offset: opt.Offset = 0,

@@ -114,19 +114,22 @@ def update_task(
     description: Description = None,
     status: opt.Status = None,
     priority: opt.Priority = None,
-    tags: opt.Tags = None,
+    tags: Annotated[list[str] | None, typer.Option("--tags", "--tag", help="Comma-separated, or repeated.")] = None,
     depends_on: DependsOn = None,
     decisions: Decisions = None,
     note: Note = None,
     before: Annotated[str | None, typer.Option("--before", help="Put it just before this task.")] = None,
     after: Annotated[str | None, typer.Option("--after", help="Put it just after this task.")] = None,
     project: Annotated[str | None, typer.Option("--project", "-P", help="Move it to this project.")] = None,
+    title_or_tags: Annotated[str | None, typer.Option("-t", hidden=True)] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Change or reorder a task.
 
     Example: `nexus update-task 12 -s review --depends-on ""`; an empty value clears a list
     """
+    if title_or_tags is not None:
+        raise typer.BadParameter("-t could mean either --title or --tags here. Spell out the one that you want.")
     number = opt.record_id("task", id)
     places = {name: opt.record_id("task", value) for name, value in (("before", before), ("after", after)) if value}
     fields: dict[str, Any] = {
