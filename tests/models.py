@@ -237,7 +237,7 @@ def _anthropic_problem(body):
         return "max_tokens is required, and sampling parameters are not supported"
     if body["messages"][0]["role"] != "user" or body["messages"][-1]["role"] != "user":
         return "the first and last messages must be the user's"
-    asked = []
+    asked, seen = [], set()
     for message in body["messages"]:
         content = message["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -250,6 +250,9 @@ def _anthropic_problem(body):
         if not all(re.fullmatch(r"[\w-]+", call["id"]) and isinstance(call["input"], dict) for call in calls):
             return "a tool_use has a bad id or input"
         asked = [call["id"] for call in calls]
+        if seen.intersection(asked):
+            return "tool_use ids must be unique"
+        seen.update(asked)
     return None
 
 

@@ -24,6 +24,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from nexus_core.adapters import model_dialects
 from nexus_core.adapters.model_types import Endpoint, Message, ModelFailure, Request, Response, Trouble, is_loopback
 
 REPLY_LIMIT = 500_000
@@ -42,6 +43,8 @@ _TROUBLES: tuple[tuple[type[Exception], Trouble], ...] = (
 )
 # Local servers each have their own words for it, and no code.
 _TOO_LONG = re.compile(r"context (length|size|window)|prompt is too long|range of input length", re.IGNORECASE)
+# Ollama, vLLM, llama.cpp and OpenRouter, in that order.
+_NO_TOOLS = re.compile(r"does not support tools|--enable-auto-tool-choice|requires --jinja|support tool use")
 
 
 def prepare(endpoint: Endpoint) -> tuple[Model, asyncio.AbstractEventLoop]:
@@ -144,22 +147,27 @@ async def _stream(
                     raise ModelFailure("rejected", f"the reply went past {REPLY_LIMIT:,} characters")
         finally:
             _from_wire(stream.get(), response)
-    if response.native.state == "incomplete" or not response.finish:
+    # An OpenAI-compatible server may have a reason of its own for stopping, such as eos.
+    if response.native.state == "incomplete" or (model.system == "anthropic" and not response.finish):
         raise ModelFailure("cut", "the stream ended before the reply did")
 
 
 def _to_wire(messages: list[Message]) -> list[wire.ModelMessage]:
     converted: list[wire.ModelMessage] = []
-    for message in messages:
+    ids: dict[str, str] = {}
+    for place, message in enumerate(messages):
         if message["role"] == "assistant":
+            # Some servers number their calls afresh in each reply, and Anthropic refuses an id that comes twice.
+            for id in (_id(call["id"]) for call in message.get("calls", ())):
+                ids[id] = f"{id}_{place}" if id in ids and "_native" not in message else id
             parts: list[wire.ModelResponsePart] = [wire.TextPart(message["text"])] if message["text"].strip() else []
-            parts += [wire.ToolCallPart(c["name"], c["arguments"], _id(c["id"])) for c in message.get("calls", ())]
+            parts += [wire.ToolCallPart(c["name"], c["arguments"], ids[_id(c["id"])]) for c in message.get("calls", ())]
             converted.append(message.get("_native") or wire.ModelResponse(parts or [wire.TextPart("(no reply)")]))
             continue
         part: wire.ModelRequestPart
         if message["role"] == "tool":
             outcome: Any = "failed" if message["failed"] else "success"
-            part = wire.ToolReturnPart(message["name"], message["text"], _id(message["id"]), outcome=outcome)
+            part = wire.ToolReturnPart(message["name"], message["text"], ids[_id(message["id"])], outcome=outcome)
         else:
             images = [wire.BinaryContent(each.data, media_type=each.media_type) for each in message.get("_images", ())]
             part = wire.UserPromptPart([*images, message["text"]] if images else message["text"])
@@ -201,7 +209,9 @@ def _failure(error: Exception, response: Response) -> ModelFailure:
     detail = str(body or error) or type(error).__name__
     status = getattr(error, "status_code", None)
     trouble = next((trouble for kind, trouble in _TROUBLES if isinstance(error, kind)), None)
-    if trouble in (None, "overload") and _TOO_LONG.search(detail):
+    if _NO_TOOLS.search(detail):
+        trouble = "tools"
+    elif trouble in (None, "overload") and _TOO_LONG.search(detail):
         trouble = "context"
     elif trouble is None and status:
         trouble = "rejected"
@@ -220,7 +230,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 @cache
 def _http(loopback: bool) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(trust_env=not loopback)
+    return model_dialects.Client(trust_env=not loopback)
 
 
 @lru_cache(maxsize=32)
@@ -241,7 +251,5 @@ def _model(endpoint: Endpoint) -> Model:
     client = AsyncOpenAI(api_key=endpoint.key or "none", base_url=endpoint.url, http_client=http, max_retries=0)
     # OpenAI's own newer models refuse max_tokens. Other servers, such as Ollama, read nothing else.
     official = (urlsplit(endpoint.url).hostname or "").endswith((".openai.com", ".azure.com"))
-    profile = OpenAIModelProfile(
-        openai_chat_supports_max_completion_tokens=official, openai_chat_streaming_requires_finish_reason=True
-    )
+    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=official)
     return OpenAIChatModel(endpoint.model, provider=OpenAIProvider(openai_client=client), profile=profile)

@@ -14,7 +14,7 @@ Message = dict[str, Any]
 Keys that start with an underscore, `_images` and `_native`, last for one turn and are never stored.
 """
 Provider = Literal["anthropic", "openai", "lmstudio", "ollama", "dashscope"]
-Trouble = Literal["key", "model", "quota", "rate", "overload", "unreachable", "cut", "context", "rejected"]
+Trouble = Literal["key", "model", "quota", "rate", "overload", "unreachable", "cut", "context", "tools", "rejected"]
 
 
 def is_loopback(url: str) -> bool:

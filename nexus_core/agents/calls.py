@@ -224,6 +224,9 @@ class _Turn:
                 if response.text:
                     self.reply.text = response.text
                     self.messages.append({"role": "assistant", "text": response.text})
+                elif isinstance(error, ModelFailure) and error.trouble == "tools" and request.tools:
+                    self._do_without_tools()
+                    continue
                 elif isinstance(error, ModelFailure) and error.trouble == "context":
                     sent = history.message_tokens(request.messages)
                     self.room = sent // 2
@@ -256,6 +259,13 @@ class _Turn:
             if message["calls"] == response.calls:
                 message["_native"] = response.native
         return response
+
+    def _do_without_tools(self) -> None:
+        told = f"{self.request.instructions}\n\nYou have no tools now. Say so if you would need one."
+        self.request = self.request._replace(tools=[], instructions=told)
+        warning = f"{self.endpoint.model} cannot use tools, so it answered without reading any file."
+        if warning not in self.ctx.warnings:
+            self.ctx.warnings.append(warning)
 
     def _fitted(self) -> list[Message]:
         current, limit = self.messages, _RESULT_LIMIT

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
+from urllib.parse import urlsplit
 
 from nexus_core.adapters.model_types import Endpoint, ModelFailure, Request, Response, is_loopback
 from nexus_core.agents import budgets, history, locks, models
@@ -20,7 +21,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.text import one_line
 
 STAND_IN_RATES = (10 / 1e6, 50 / 1e6)
-"""Dollars a token that budgets charge for a hosted model without a price: those of the dearest current models."""
+"""Dollars a token that budgets charge a model whose family has no price: those of the dearest current models."""
 LONGEST_WAIT = 60
 """Seconds. A server that asks for a longer pause is not waited for."""
 
@@ -76,15 +77,18 @@ def send(
 def explain(failure: ModelFailure, endpoint: Endpoint) -> NexusError:
     detail = str(failure).replace(endpoint.key, MASK) if len(endpoint.key) > 5 else str(failure)
     wait = f"in {failure.retry_after:.0f} s" if failure.retry_after else "in a moment"
+    bare = endpoint.provider == "openai" and not urlsplit(endpoint.url).path
+    find = "Most servers need /v1 at the end of NEXUS_LLM_URL. " * bare + "Check its name and address"
     kind, what, next_step = {
         "key": (Unavailable, "refused the key", f"Check {models.KEYS[endpoint.provider]}."),
-        "model": (Unavailable, "was not found", "Check its name and address with `nexus agent models`."),
+        "model": (Unavailable, "was not found", f"{find} with `nexus agent models`."),
         "quota": (OverLimit, "has no credit left", "Top up the account, or choose another model."),
         "rate": (OverLimit, "is rate limited", f"Ask again {wait}."),
         "overload": (Unavailable, "is overloaded or failing", f"Ask again {wait}, or choose another model."),
         "unreachable": (Unavailable, "cannot be reached", "Check that the server is running at that address."),
         "cut": (Unavailable, "broke off its reply", "Ask again. If the model is slow, raise llm_timeout."),
         "context": (Invalid, "has too small a context for this", "Send less, or use a model with a larger context."),
+        "tools": (Unavailable, "cannot use tools", "Choose a model that can."),
         "rejected": (Unavailable, "could not answer", "Check that it is a chat model that supports what was sent."),
     }[failure.trouble]
     return kind(f"{endpoint.model} at {endpoint.url} {what} ({one_line(mask(detail), 300)}).", next_step)
@@ -152,24 +156,27 @@ class _Tariff:
         own = os.path.join(ctx.home, FILE)
         self._prices = _prices(ctx.home, os.stat(own).st_mtime_ns if os.path.exists(own) else 0)
         self._day = budgets.today(ctx)
+        self._writes_cache = endpoint.provider == "anthropic"
         self._on_this_machine = endpoint.provider == "openai" and is_loopback(endpoint.url)
         self.model = f"{endpoint.provider}:{endpoint.model}" if endpoint.is_local else endpoint.model
 
-    def cost(self, counts: Mapping[str, int], prompt: int = 0) -> float | None:
+    def cost(self, counts: Mapping[str, int], prompt: int = 0, model: str = "") -> float | None:
         prompt = prompt or sum(counts.values()) - counts.get("output", 0)
         above = max((size for size in self._prices.thresholds if prompt > size), default=0)
         row = dict.fromkeys(spend_scan.COUNTS, 0) | dict(counts)
-        return self._prices.cost(row | {"model": self.model, "day": self._day, "above": above})
+        return self._prices.cost(row | {"model": model or self.model, "day": self._day, "above": above})
 
     def charge(self, counts: Mapping[str, int], prompt: int = 0) -> float:
         """What budgets count, which is never unknown."""
         if (cost := self.cost(counts, prompt)) is not None or self._on_this_machine:
             return cost or 0.0
+        if known := [cost for name in self._prices.family(self.model) if (cost := self.cost(counts, prompt, name))]:
+            return max(known)
         output = counts.get("output", 0)
         return (sum(counts.values()) - output) * STAND_IN_RATES[0] + output * STAND_IN_RATES[1]
 
     def rates(self, prompt: int) -> tuple[float, float]:
-        cached = self.cost({"cache_write": 1}, prompt) or 0
+        cached = self.charge({"cache_write": 1}, prompt) if self._writes_cache else 0
         return max(self.charge({"input": 1}, prompt), cached), self.charge({"output": 1}, prompt)
 
 

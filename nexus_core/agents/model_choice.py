@@ -42,6 +42,8 @@ def list_models(ctx: Context) -> Result:
         else:
             usable = bool(found := models.listed(ctx, provider))
             state = "set NEXUS_LLM_URL" if not url else "no answer" if found is None else "no chat model"
+            if provider == "openai" and url and not found and (named := ctx.settings.text("llm_model").strip()):
+                usable, state = True, f"no list of models came back, so {named} is untried"
         listing = [model._asdict() | ({} if model.loaded else {"context": None}) for model in found or ()]
         state = "ready" if found else state
         items.append({"provider": provider, "url": mask(url), "usable": usable, "state": state, "models": listing})

@@ -1,6 +1,6 @@
 """The pool's named agents: creating, inspecting, changing and removing them. None of this calls a model."""
 
-from nexus_core.agents import calls, models, roster
+from nexus_core.agents import calls, models, roster, transcripts
 from nexus_core.errors import Conflict, Invalid, OverLimit
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
@@ -133,7 +133,8 @@ def _status_text(result: Result) -> str:
         return render.listing(result, _line) if result["total"] else "No agents yet. nero_spawn creates one."
     limits = f"{result['ref']}: up to {result['max_history']} earlier messages, {result['max_tokens']:,} tokens a reply"
     prompt = result["system_prompt"] and f"system_prompt: {clip(result['system_prompt'], 4_000)}"
-    return "\n".join(filter(None, [_line(result), limits, prompt]))
+    latest = result.get("last_turn") and f"Latest: {transcripts.turn_text(result['last_turn'], 4_000)}"
+    return "\n".join(filter(None, [_line(result), limits, prompt, latest]))
 
 
 @operation("nero_status", "read", toolset="agents", text=_status_text)
@@ -146,9 +147,10 @@ def status(
     limit: int = 200,
     offset: int = 0,
 ) -> Result:
-    """List the pool's agents with their state, rights and today's use, or show one of them."""
+    """List the pool's agents with their state, rights and today's use, or show one with its latest turn."""
     check_window(limit, offset)
     if agent:
-        return roster.described(ctx, roster.require(ctx, agent, project))
+        found = roster.require(ctx, agent, project)
+        return roster.described(ctx, found) | {"last_turn": transcripts.latest(ctx, found)}
     pool = roster.members(ctx, project, tags)
     return {"items": [roster.described(ctx, each) for each in pool[offset : offset + limit]], "total": len(pool)}

@@ -26,13 +26,19 @@ def _described(ctx: Context, turn: Record, agent: Record) -> Record:
     }
 
 
+def latest(ctx: Context, agent: Record) -> Record | None:
+    """Without its steps, which may be long."""
+    turns = ctx.records.select(TURN, "r.agent_id = :agent", {"agent": agent["id"]}, limit=1)
+    return _described(ctx, turns[0], agent) | {"steps": [], "tool_calls": []} if turns else None
+
+
 def call_line(call: Record) -> str:
     arguments = one_line(" ".join(f"{name}={value}" for name, value in call["arguments"].items()), 120)
     outcome = "no result" if call["result"] is None else "failed: " * call["failed"] + one_line(call["result"], 160)
     return f"{one_line(call['name'], 60)}({arguments}) → {outcome}"
 
 
-def _turn_text(turn: Record, room: int) -> str:
+def turn_text(turn: Record, room: int) -> str:
     figures = f" ({calls.describe(turn['figures'])})" if "requests" in turn["figures"] else ""
     lines = [f"{turn['ref']} [{turn['status']}] {clock.local(turn['created_at'])}{figures}"]
     lines.append(f"{who(turn['author'])}: {ends(turn['message'], room // 4)}")
@@ -43,7 +49,7 @@ def _turn_text(turn: Record, room: int) -> str:
 
 def text(page: Result, room: int = 24_000) -> str:
     """Oldest first, as a conversation reads."""
-    turns = [_turn_text(turn, room // len(page["items"])) for turn in reversed(page["items"])]
+    turns = [turn_text(turn, room // len(page["items"])) for turn in reversed(page["items"])]
     if page["total"] > len(turns):
         turns.append(f"Showing {len(turns):,} of {page['total']:,} turns. Use offset for earlier ones.")
     return "\n\n".join(turns) or "No turns yet."

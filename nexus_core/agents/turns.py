@@ -59,6 +59,7 @@ def take(ctx: Context, agent: Record, message: str, *, include_memory: bool = Fa
             turn.save(status="cancelled", error="Cancelled.")
             raise
         turn.save(status="done")
+    ctx.warnings.extend(own.warnings)
     used = [step["name"] for step in reply.messages if step["role"] == "tool"]
     answer = {"agent": agent["name"], "project": agent["project"], "turn": turn.ref, "response": reply.text}
     return answer | {"tool_calls": used} | reply.figures()
@@ -159,48 +160,31 @@ def ask(
         return take(ctx, roster.require(ctx, agent, project), message, include_memory=include_memory)
 
 
-def _broadcast_text(result: Result) -> str:
+def broadcast_text(result: Result, *, with_answers: bool = True) -> str:
     lines = [f"{result['answered']} of {result['total']} answered ({calls.describe(result)})."]
     failures: dict[str, list[str]] = {}
     for item in result["items"]:
         if not item["ok"]:
             failures.setdefault(item["error"]["message"], []).append(item["agent"])
     lines += [f"No answer from {one_line(', '.join(names), 1_000)}: {why}" for why, names in failures.items()]
-    answers = [item for item in result["items"] if "response" in item]
+    answers = [item for item in result["items"] if with_answers and item["ok"]]
     share = 30_000 // max(len(answers), 1)
     lines += [f"\n{one_line(item['agent'])} ({item['turn']}):\n{ends(item['response'], share)}" for item in answers]
     return "\n".join(lines)
 
 
-@operation(
-    "nero_broadcast", "write", "files", "network", toolset="agents", text=_broadcast_text, atomic=False, long=True
-)
-def broadcast(
-    ctx: Context,
-    *,
-    message: str,
-    tags: list[str] | None = None,
-    collect_responses: bool = True,
-    include_memory: bool = False,
-    max_requests: int | None = None,
-    max_total_tokens: int | None = None,
-    max_cost: float | None = None,
-    project: str | None = None,
-) -> Result:
-    """Ask all of the pool's agents at once, on one shared budget. One that fails does not stop the others.
-
-    Args:
-        tags: Only agents with any of these.
-        collect_responses: If false, the answers are left in the agents' transcripts.
-        max_cost: US dollars. Like the other two, it can only lower the user's budget for a call.
-    """
+def audience(ctx: Context, message: str, tags: list[str] | None, project: str | None) -> list[Record]:
+    """Those whom a broadcast goes to."""
     TURN.fields["message"].clean("message", message)
     if not (pool := roster.members(ctx, project, tags)):
         what = f"with the tag {one_line(' or '.join(tags))}" if tags else "yet"
         raise NotFound(f"This project has no agent {what}.", "nero_status lists the agents; nero_spawn creates one.")
+    return pool
+
+
+def take_all(ctx: Context, pool: list[Record], message: str, *, include_memory: bool) -> Result:
     started = time.monotonic()
-    with budgets.scope(ctx, requests=max_requests, tokens=max_total_tokens, cost=max_cost) as scope:
-        outcomes = together.run(ctx, pool, lambda own, each: take(own, each, message, include_memory=include_memory))
+    outcomes = together.run(ctx, pool, lambda own, each: take(own, each, message, include_memory=include_memory))
     items = []
     for outcome in outcomes:
         item = {"agent": outcome.item["name"], "ok": not outcome.error, **(outcome.value or {})}
@@ -208,8 +192,6 @@ def broadcast(
             # The cause, without the turn's ref, so that agents that failed alike are reported together.
             cause = outcome.error.__cause__
             item["error"] = (cause if isinstance(cause, NexusError) else outcome.error).as_json()
-        if not collect_responses:
-            item.pop("response", None)
         items.append(item)
     answered, elapsed = sum(item["ok"] for item in items), round((time.monotonic() - started) * 1000)
-    return {"items": items, "total": len(items), "answered": answered, "latency_ms": elapsed} | scope.used(ctx)
+    return {"items": items, "total": len(items), "answered": answered, "latency_ms": elapsed}

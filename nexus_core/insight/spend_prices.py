@@ -16,6 +16,7 @@ FREE = ("lmstudio:", "ollama:")
 """How the names of models start that run on the user's own hardware."""
 
 _LONG = ("long_above", "long_input", "long_output")
+_VERSION = re.compile(r"(-\d+)+$")
 _EXAMPLE = 'Under [models], write "my-model" = { input = 3, output = 15, cache_read = 0.3, cache_write = 3.75 }.'
 
 
@@ -42,6 +43,10 @@ class Prices:
         if row["above"] and row["above"] >= rate.get("long_above", float("inf")):
             prompt, output = prompt * rate.get("long_input", 1), output * rate.get("long_output", 1)
         return (prompt + output) / 1e6
+
+    def family(self, model: str) -> list[str]:
+        """The priced models whose names differ from this one only in the version at their end."""
+        return [name for name in self._models if _VERSION.sub("", name) == _VERSION.sub("", model.lower())]
 
     def _periods(self, model: str) -> list[dict[str, Any]]:
         """A dated snapshot costs what its model does. Any other likeness of names would be a guess."""

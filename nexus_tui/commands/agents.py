@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from nexus_core.agents import model_choice, pool, rights, transcripts, turns
+from nexus_core.automation import broadcast as broadcasting
 from nexus_core.errors import NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.text import printable
@@ -170,6 +171,7 @@ def chat(name: Name, memory: Memory = False, project: opt.Project = None) -> Non
 def broadcast(
     message: Words,
     tags: opt.Tags = None,
+    background: Annotated[bool, typer.Option("--background", help="Return at once, and ask them in a job.")] = False,
     memory: Memory = False,
     requests: Requests = None,
     tokens: Tokens = None,
@@ -181,16 +183,17 @@ def broadcast(
 
     Example: `nexus agent broadcast --tag review --cost 0.50 sum up your findings`
     """
-    result = run(turns.broadcast, as_json)(
+    result = run(broadcasting.broadcast, as_json)(
         message=message_of(message),
         tags=opt.split(tags),
+        collect_responses=not background,
         include_memory=memory,
         max_requests=requests,
         max_total_tokens=tokens,
         max_cost=cost,
         project=project,
     )
-    raise typer.Exit(int(result["answered"] < result["total"]))
+    raise typer.Exit(int(not background and result["answered"] < result["total"]))
 
 
 @app.command()

@@ -104,3 +104,11 @@ def test_setting_a_budget_keeps_the_rest_of_the_settings(ctx, home):
     assert "# Mine" in config.read_text("utf-8") and 'fast = "mock"' in config.read_text("utf-8")
     with pytest.raises(Invalid, match="cost"):
         call(ctx, "nexus_set_budget", period="day", cost=-1)
+
+
+@pytest.mark.parametrize(("model", "charged"), [("claude-sonnet-9-9", 0.45), ("claude-oak-1", 1.5)])
+def test_a_model_without_a_price_is_charged_as_its_dearest_version(ctx, models, model, charged):
+    call(ctx, "nero_spawn", name="wren", role="Reads", model=model)
+    models.script(say("Done.", usage=(100_000, 10_000)))
+    assert call(ctx, "nero_ask", agent="wren", message="Go")["cost_usd"] is None
+    assert call(ctx, "nero_status", agent="wren")["today"]["charged_usd"] == pytest.approx(charged)

@@ -162,8 +162,6 @@ def test_a_broadcast_goes_by_tag_and_reports_who_failed(ctx, models):
     assert [(item["agent"], item.get("response")) for item in result["items"]] == [("ash", "Fine."), ("elm", None)]
     assert "- Fine." in nexus("call", "nexus_get", "--args", json.dumps({"ref": result["items"][0]["turn"]})).stdout
     assert "refused the key" in result["items"][1]["error"]["message"]
-    quiet = call(ctx, "nero_broadcast", message="Report", collect_responses=False)
-    assert quiet["answered"] == 2 and "Fine." not in json.dumps(quiet)
     with pytest.raises(NotFound, match="tag ui"):
         call(ctx, "nero_broadcast", message="Report", tags=["ui"])
 

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 FAILURES, REST = 3, 30.0
 
-_TARGETS = ("server", "tool", "url", "provider", "model", "name", "agent", "remote", "repo", "path", "cwd")
+_TARGETS = ("server", "tool", "url", "provider", "model", "name", "remote", "repo", "path", "cwd")
 """Arguments that choose what a tool talks to. One dead server must not close the way to the others."""
 _OWN_PROGRAMS = ("command", "code")
 """A tool given one of these runs what the caller wrote, so its failures are the caller's."""
+_MODELS = "agents"
+"""Its tools have retries and budgets of their own. No argument shows that an agent was given another model."""
 _MOST = 1_000
 
 
@@ -48,7 +50,8 @@ def _is_fault(error: BaseException) -> bool:
 
 @contextmanager
 def guarding(ctx: Context, operation: Operation[...], arguments: Mapping[str, Any]) -> Iterator[None]:
-    if {"exec", "network"}.isdisjoint(operation.effects) or any(arguments.get(name) for name in _OWN_PROGRAMS):
+    local = {"exec", "network"}.isdisjoint(operation.effects)
+    if local or operation.toolset == _MODELS or any(arguments.get(name) for name in _OWN_PROGRAMS):
         yield
         return
     target = " ".join(str(arguments[name])[:500] for name in _TARGETS if arguments.get(name))

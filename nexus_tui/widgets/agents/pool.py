@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from nexus_core.agents import pool, roster, transcripts, turns
+from nexus_core.automation.broadcast import broadcast
 from nexus_core.errors import Cancelled, NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
@@ -211,12 +212,11 @@ class Pool(Desk):
 
         async def hear(values: Values) -> None:
             tags, project = names(values["tags"]), self.page.project
-            work = partial(
-                turns.broadcast, message=values["message"], tags=tags, project=project, collect_responses=False
-            )
+            work = partial(broadcast, message=values["message"], tags=tags, project=project)
             result = await Job(self.app, "Asking the pool").run(work)
             everyone = result["answered"] == result["total"]
-            self.app.notify(turns.broadcast.text(result), severity="information" if everyone else "warning", timeout=10)
+            summary = turns.broadcast_text(result, with_answers=False)
+            self.app.notify(summary, severity="information" if everyone else "warning", timeout=10)
             await self.load()
 
         async def save(values: Values) -> None:
