@@ -1,5 +1,8 @@
 """Screen 0: runs and their attempts, the pool, and the jobs, workflows, schedules and workers of the engine."""
 
+import asyncio
+from contextlib import suppress
+
 from textual.app import ComposeResult
 
 from nexus_core.agents import pool
@@ -8,6 +11,7 @@ from nexus_core.runtime.context import Context
 from nexus_tui.shell.actions import action
 from nexus_tui.shell.live import JobWatch, Refresh
 from nexus_tui.shell.page import Page
+from nexus_tui.shell.store import PATIENCE
 from nexus_tui.widgets.agents.desk import Desk
 from nexus_tui.widgets.agents.jobs import Jobs, Workflows
 from nexus_tui.widgets.agents.pool import Pool
@@ -51,11 +55,15 @@ class AgentsScreen(Page):
             view.display = False
         self.tabs = Tabs(self)
         self._refill, self._recount = Refresh(self, lambda: self.view.load()), Refresh(self, self._count)
+        self._is_filled = False
         self._engine = JobWatch(self, self._read_again)
         yield self.tabs
         yield from self.views
 
     async def load(self) -> None:
+        if not self._is_filled:
+            self._is_filled = True
+            await self.view.rows.reload()
         self._read_again()
 
     def _read_again(self) -> None:
@@ -95,6 +103,9 @@ class AgentsScreen(Page):
             view.display = True
             view.leave()
             self.tabs.refresh()
+            # The next key acts on this list, so it waits for it, though not for an engine that does not answer.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(view.rows.reload(), PATIENCE)
             await self.reload()
 
     async def turn_to(self, name: str) -> None:

@@ -27,7 +27,7 @@ _RIGHTS: list[Record] = [
 
 def _fields(agent: Record) -> list[Field]:
     return [
-        Field("role", "Role", agent.get("role", ""), "Such as: reviews designs"),
+        Field("role", "Role", agent.get("role", ""), "Such as: reviews designs; or persona:NAME"),
         Field("model", "Model", agent.get("model", ""), "sonnet, opus, local, or provider:name"),
         Field("tags", "Tags", ", ".join(agent.get("tags", ())), "For broadcasts, separated by commas"),
         Field("system_prompt", "Instructions", agent.get("system_prompt", ""), lines=4),
