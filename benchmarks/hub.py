@@ -2,7 +2,8 @@
 
 - **Throughput:** 8 clients call `sys_echo` as fast as it answers, beside the same tool on a bare `MCPServer` of the
   SDK with its defaults and no tokens. Each figure is the median of 9 interleaved rounds of 1,000 calls, in each
-  protocol era. Ours also checks the token, its rights and its rate, and records the call.
+  protocol era. Ours also checks the token, its rights and its rate, and records the call. Both run the tool on the
+  event loop; our other tools run on a thread.
 - **Load:** 50 clients, each with its own token, work for a minute without a pause. Each creates a task, lists tasks,
   stores a memory and asks for the brief, over and over. A third speak each era of MCP, and a third call as a joined
   machine does. Then the hub is killed, and every write that it confirmed must be in its store exactly once.

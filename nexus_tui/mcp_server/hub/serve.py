@@ -11,7 +11,9 @@ from contextlib import asynccontextmanager
 
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -22,8 +24,9 @@ from nexus_core.errors import Invalid
 from nexus_core.gateway.access import tokens
 from nexus_core.gateway.access.rates import Rates
 from nexus_core.knowledge import embeddings
-from nexus_core.runtime import toolsets
+from nexus_core.runtime import catalog, toolsets
 from nexus_core.runtime.context import Context
+from nexus_core.runtime.hub import sharing
 from nexus_tui.mcp_server.hub import admin, packets
 from nexus_tui.mcp_server.hub.gate import Gate, is_loopback
 from nexus_tui.mcp_server.hub.visitors import Visitors
@@ -32,6 +35,8 @@ from nexus_tui.mcp_server.server import FRAME_LIMIT, assemble
 
 MCP_PATHS = ("/mcp", "/mcp/")
 SESSIONS = 2_000
+_INSTANT = ("sys_echo",)
+"""What runs on the event loop. A call that waited for the store there would hold up every other caller."""
 _LAST_ANSWERS = 3
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _IDLE_SECONDS = 75
@@ -41,6 +46,15 @@ _IDLE_SECONDS = 75
 async def _no_route(request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, HTTPException)
     return JSONResponse({"error": f"{error.detail}. MCP is at /mcp."}, error.status_code, error.headers)
+
+
+def _is_brief(headers: Headers) -> bool:
+    """Whether it is a stateless call that has no progress to tell, and so can do without the cost of a stream."""
+    entry = catalog.entries().get(headers.get("mcp-name", ""))
+    if not entry or entry.get("long") or headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
+        return False
+    is_record = sharing.is_shared(entry["module"], entry["effects"]) and "network" not in entry["effects"]
+    return headers.get("mcp-method") == "tools/call" and (is_record or entry["name"] in _INSTANT)
 
 
 def routes(visitors: Visitors, rates: Rates) -> list[BaseRoute]:
@@ -57,14 +71,15 @@ def routes(visitors: Visitors, rates: Rates) -> list[BaseRoute]:
 def application(ctx: Context, served: frozenset[str], *, loopback: bool) -> ASGIApp:
     visitors, rates = Visitors(served, ctx.place), Rates()
     runner = Runner(visitors)
-    # A call that waited for the store on the event loop would hold up every other caller.
-    runner.instant = ("sys_echo",)
-    manager = StreamableHTTPSessionManager(assemble(runner), max_request_body_size=FRAME_LIMIT, max_sessions=SESSIONS)
+    runner.instant = _INSTANT
+    server = assemble(runner)
+    streaming = StreamableHTTPSessionManager(server, max_request_body_size=FRAME_LIMIT, max_sessions=SESSIONS)
+    plain = StreamableHTTPSessionManager(server, max_request_body_size=FRAME_LIMIT, json_response=True)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         try:
-            async with manager.run():
+            async with streaming.run(), plain.run():
                 yield
         finally:
             runner.stop()
@@ -72,7 +87,10 @@ def application(ctx: Context, served: frozenset[str], *, loopback: bool) -> ASGI
     app = Starlette(routes=routes(visitors, rates), lifespan=lifespan, exception_handlers={HTTPException: _no_route})
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await (manager.handle_request if scope.get("path") in MCP_PATHS else app)(scope, receive, send)
+        if scope.get("path") in MCP_PATHS:
+            await (plain if _is_brief(Headers(scope=scope)) else streaming).handle_request(scope, receive, send)
+        else:
+            await app(scope, receive, send)
 
     return Gate(route, ctx, rates, loopback=loopback)
 
