@@ -94,8 +94,9 @@ class KeyBar(Bar):
                 continue
             key = next((key for key in bound.keys if not is_typed(key, focused)), None)
             if key and bound.action.footer not in said and self.app.keymap.find(key, available) is bound:
-                said.add(bound.action.footer)
-                text = cells.line((f" {shown(key)} ", cells.HEADING), (f"{bound.action.footer} ", MUTED))
+                said.add(word := bound.action.footer)
+                word = getattr(self.screen, "verb", word) if word == "save" else word
+                text = cells.line((f" {shown(key)} ", cells.HEADING), (f"{word} ", MUTED))
                 (right if bound.action.id.startswith("app.") else left).append((text, bound.action.id))
         if self.app.jobs and not self.screen.is_modal:
             right = [self._job_status(), *right[-1:]]

@@ -47,6 +47,8 @@ class Form(Dialog):
     Form.-noticed #notice { display: block; }
     """
     help = "If saving fails, the form says why and keeps what you typed."
+    verb = "save"
+    """What the footer calls saving, such as `start`."""
 
     def __init__(self, title: str, fields: Sequence[Field], save: Callable[[Values], Awaitable[Any]]) -> None:
         super().__init__(title)

@@ -99,18 +99,21 @@ def slow_form(
     doing: str,
     work: Callable[[Values], Work],
     then: Callable[[Result], Any],
+    verb: str = "start",
 ) -> Form:
     """A form whose work runs git or starts a worker. If that fails, the form comes back with what was typed."""
 
     async def save(values: Values) -> Working:
         async def failed(error: Exception) -> None:
             typed = [field._replace(value=values[field.name]) for field in fields]
-            await app.push_screen(again := slow_form(app, title, typed, doing, work, then))
+            await app.push_screen(again := slow_form(app, title, typed, doing, work, then, verb))
             await again.failed(error)
 
         return Working(doing, work(values), then, failed, kept="")
 
-    return Form(title, fields, save)
+    form = Form(title, fields, save)
+    form.verb = verb
+    return form
 
 
 def slowly(app: "Frame", doing: str, work: Work, then: Callable[[Result], Any] | None = None) -> Callable[[], Any]:

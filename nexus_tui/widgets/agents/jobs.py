@@ -163,7 +163,9 @@ class Jobs(_Graphed):
             Field("error", "Or refuse", hint="Why not. This fails the step"),
         ]
         then = partial(announce, self.app, said=f"Answered {step['id']}")
-        await self.app.push_screen(slow_form(self.app, one_line(step["ask"], 84), fields, "Answering", work, then))
+        await self.app.push_screen(
+            slow_form(self.app, one_line(step["ask"], 84), fields, "Answering", work, then, "answer")
+        )
 
     @action("job.stop", "x", "Stop the job", footer="stop", writes=True)
     async def stop(self) -> None:

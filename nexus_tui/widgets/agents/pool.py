@@ -229,7 +229,9 @@ class Pool(Desk):
             self.page.spawn(partial(hear, values))
 
         fields = [Field("message", "Message"), Field("tags", "Only the tags", hint="Separated by commas")]
-        await self.app.push_screen(Form("Ask the pool, on one shared budget", fields, save))
+        form = Form("Ask the pool, on one shared budget", fields, save)
+        form.verb = "ask"
+        await self.app.push_screen(form)
 
     @action("agent.stop", "x", "Stop the turn that the agent is taking", footer="stop", writes=True)
     async def stop(self) -> None:

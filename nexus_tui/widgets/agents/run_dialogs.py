@@ -125,7 +125,7 @@ def send_back(app: Frame, run: Record, attempt: Record) -> Form:
 
     what = f"#{attempt['number']} of {run['ref']}"
     return slow_form(
-        app, f"Send back {what}", fields, "Sending back", work, partial(announce, app, said=f"Sent back {what}")
+        app, f"Send back {what}", fields, "Sending back", work, partial(announce, app, said=f"Sent back {what}"), "send"
     )
 
 
@@ -136,7 +136,7 @@ def discard(app: Frame, run: Record) -> Form:
         return partial(review.discard_run, id=run["id"], reason=values["reason"])
 
     fields = [Field("reason", "Why", hint="The next run's agents read this")]
-    return slow_form(app, title, fields, "Discarding", work, partial(_tidied, app))
+    return slow_form(app, title, fields, "Discarding", work, partial(_tidied, app), "discard")
 
 
 def cancel(app: Frame, run: Record | None) -> Confirm:

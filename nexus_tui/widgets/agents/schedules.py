@@ -79,7 +79,7 @@ class Schedules(Desk):
             return partial(schedules.schedule, **{name: text.strip() for name, text in values.items()})
 
         then = partial(announce, self.app)
-        await self.app.push_screen(slow_form(self.app, "New schedule", fields, "Scheduling", work, then))
+        await self.app.push_screen(slow_form(self.app, "New schedule", fields, "Scheduling", work, then, "save"))
 
     @action("schedule.remove", "d", "Remove the schedule", footer="remove", writes=True)
     async def delete(self) -> None:
