@@ -203,7 +203,7 @@ def amount(measure: str, value: float) -> str:
 
 def _refusal(period: str, whose: str, measure: str, limit: float, spent: float, account: Account) -> OverLimit:
     if period == "agent" and account.key:
-        period = f"agent --agent {shlex.quote(account.name)}"
+        period = f"--agent {shlex.quote(account.name)}"
     lower = ", unless the call set a lower one itself" if period == "call" else ""
     return OverLimit(
         f"{whose} budget of {amount(measure, limit)} has no room for another request: {amount(measure, spent)} used.",

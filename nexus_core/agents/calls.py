@@ -51,6 +51,14 @@ class Reply:
     truncated: bool = False
     """Whether the answer stopped at its limit of tokens."""
 
+    def tools_used(self) -> dict[str, list[str]]:
+        """The name of each call that the model made, and of those that failed or were refused."""
+        results = [message for message in self.messages if message["role"] == "tool"]
+        return {
+            "tool_calls": [result["name"] for result in results],
+            "failed_calls": [result["name"] for result in results if result["failed"]],
+        }
+
     def figures(self) -> dict[str, Any]:
         """For a result or a record. `describe` puts them in words."""
         return {
@@ -159,8 +167,16 @@ class _Shape:
 
     def read(self, text: str) -> Any:
         """Models wrap JSON in prose and code fences. Raises ValueError."""
+        from pydantic import ValidationError
+
         opening, closing = "[]" if self.schema.get("type") == "array" else "{}"
-        return self._adapter.validate_json(text[max(text.find(opening), 0) : text.rfind(closing) + 1] or text)
+        try:
+            return self._adapter.validate_json(text[max(text.find(opening), 0) : text.rfind(closing) + 1] or text)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "json_invalid":
+                raise ValueError(f"this is not JSON: {shown(text)}") from None
+            problems = [f"{'.'.join(map(str, each['loc'])) or 'the answer'}: {each['msg']}" for each in error.errors()]
+            raise ValueError("; ".join(problems)) from None
 
 
 class _Turn:

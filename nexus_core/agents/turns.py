@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from typing import Any
 
 from nexus_core.adapters.model_types import Message
@@ -51,7 +52,8 @@ def take(ctx: Context, agent: Record, message: str, *, include_memory: bool = Fa
             if turn.save(status="cancelled" if isinstance(error, Cancelled) else "failed", error=error.message):
                 kept = f"{error.next_step} The turn so far is kept as {turn.ref}."
                 raise type(error)(error.message, kept) from error
-            raise
+            gone = f"{one_line(agent['name'])} was reset or killed during its turn."
+            raise Cancelled(gone, "nexus_undo brings it back as it was.") from error
         except Exception as error:
             turn.save(status="failed", error=f"Nexus failed with {type(error).__name__}.")
             raise
@@ -60,9 +62,8 @@ def take(ctx: Context, agent: Record, message: str, *, include_memory: bool = Fa
             raise
         turn.save(status="done")
     ctx.warnings.extend(own.warnings)
-    used = [step["name"] for step in reply.messages if step["role"] == "tool"]
     answer = {"agent": agent["name"], "project": agent["project"], "turn": turn.ref, "response": reply.text}
-    return answer | {"tool_calls": used} | reply.figures()
+    return answer | reply.tools_used() | reply.figures()
 
 
 class _Grants:
@@ -130,8 +131,10 @@ def _remembered(ctx: Context, agent: Record) -> list[Message]:
 
 
 def footer(answer: Result) -> str:
-    used = f"; used {one_line(', '.join(dict.fromkeys(answer['tool_calls'])))}" if answer["tool_calls"] else ""
-    return f"({answer['turn']}; {calls.describe(answer)}{used})"
+    failed = Counter(answer["failed_calls"])
+    tools = {"used": Counter(answer["tool_calls"]) - failed, "failed:": failed}
+    facts = [f"{label} {one_line(', '.join(names))}" for label, names in tools.items() if names]
+    return f"({'; '.join([answer['turn'], calls.describe(answer), *facts])})"
 
 
 def _answer_text(answer: Result) -> str:

@@ -57,7 +57,7 @@ def test_structured_output_is_corrected_and_then_given_up_on(ctx, models):
     models.script('{"score": "high"}', 'Here:\n```json\n{"score": 7}\n```')
     assert calls.ask(ctx, "Rate it", output=Verdict).output == Verdict(7)
     models.otherwise = "No."
-    with pytest.raises(Unavailable, match="form asked for"):
+    with pytest.raises(Unavailable, match=r"form asked for \(this is not JSON: [^/]*\)"):
         calls.ask(ctx, "Rate it", output=Verdict)
     assert len(models.requests) == 5
 

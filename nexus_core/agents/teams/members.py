@@ -86,8 +86,7 @@ class Member:
                 account=self.account,
                 on_step=on_step,
             )
-            used = [step["name"] for step in reply.messages if step["role"] == "tool"]
-            answer = {"agent": self.name, "response": reply.text, "tool_calls": used} | reply.figures()
+            answer = {"agent": self.name, "response": reply.text} | reply.tools_used() | reply.figures()
             if output:
                 answer["output"] = reply.output.model_dump()
         # Some local servers leave a reasoning model's thoughts in its text.
