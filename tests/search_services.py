@@ -60,6 +60,8 @@ class Services:
     def __init__(self):
         self.credits = defaultdict(lambda: 1_000)
         self.one_a_second = False
+        self.retry_after = 1
+        """What Tavily says when asked too fast. It may say nothing."""
         self.results = 25
         """How many pages each engine knows."""
         self._seen, self._script, self._served_at, self._lock = [], defaultdict(deque), {}, threading.Lock()
@@ -120,7 +122,7 @@ class Services:
             account = {"plan_usage": 1_000 - self.credits[key], "plan_limit": 1_000}
             return {"key": {"usage": 0, "limit": None}, "account": account | {"paygo_usage": 0, "paygo_limit": 0}}
         if self._too_fast(key):
-            return tavily_error(429, retry_after=1)
+            return tavily_error(429, retry_after=self.retry_after)
         if any(value in ("", [], None) for value in body.values()) or body.get("max_results", 0) > 20:
             return tavily_error(400, "Invalid parameter")
         if path == "/search":

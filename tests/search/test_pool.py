@@ -206,10 +206,34 @@ def test_round_robin_takes_turns_and_random_does_not(ctx, services, monkeypatch)
     assert drawn != [ONE, TWO] * 4
 
 
-@pytest.mark.parametrize(("tool", "key"), [("brave_web_search", BRAVE), ("tavily_search", ONE)])
-def test_two_processes_bursting_at_a_one_per_second_key_all_succeed(ctx, services, tool, key):
+def test_a_rest_of_guessed_length_ends_when_the_key_is_needed(ctx, services, monkeypatch):
+    monkeypatch.setattr(pool, "_FIRST_PROBE", 0.001)
+    add(ctx, ONE, TWO)
+    services.next("/search", tavily_error(429), tavily_error(401))
+    with Context() as running:
+        assert tavily(running)["total"] == 10
+        assert statuses(running) == ["active", "invalid"]
+    assert services.keys("/search") == [ONE, TWO, ONE]
+
+
+def test_a_lone_key_that_stays_limited_is_asked_ever_more_rarely(services, monkeypatch):
+    monkeypatch.setattr(pool, "_FIRST_PROBE", 0.05)
+    monkeypatch.setenv("NEXUS_TAVILY_MAX_QUEUE_MS", "700")
+    services.next("/search", *[tavily_error(429)] * 20)
+    with Context() as running:
+        add(running, ONE)
+        with pytest.raises(OverLimit, match=r"HTTP 429.*no key is free"):
+            tavily(running)
+    assert len(services.seen("/search")) <= 4
+
+
+@pytest.mark.parametrize(
+    ("tool", "key", "retry_after"),
+    [("brave_web_search", BRAVE, None), ("tavily_search", ONE, 1), ("tavily_search", ONE, None)],
+)
+def test_two_processes_bursting_at_a_one_per_second_key_all_succeed(ctx, services, tool, key, retry_after):
     add(ctx, key)
-    services.one_a_second = True
+    services.one_a_second, services.retry_after = True, retry_after
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     with (
         subprocess.Popen([*NEXUS, "call", "--batch"], **pipes) as first,

@@ -17,7 +17,7 @@ from nexus_core.store.records import check_window
 from nexus_core.text import one_line
 
 HOW_TO_ADD = "Add one with `nexus keys add PROVIDER --label NAME`."
-REASONS = {"rate": "rate limited", "credits": "out of credit", "user": "rested by you"}
+REASONS = {"rate": "rate limited", "unstated": "rate limited", "credits": "out of credit", "user": "rested by you"}
 
 
 def record(ctx: Context, provider: str | None, verb: str, id: object, **details: Any) -> None:

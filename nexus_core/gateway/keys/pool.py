@@ -7,6 +7,7 @@ and sleeps until its own place, so all processes share one pace and are served i
 import math
 import random
 import time
+from collections import Counter
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from nexus_core.text import count
 _MARGIN = 1.05
 """Requests do not arrive as evenly as they leave."""
 _BACKOFF = 0.25
+_FIRST_PROBE, _LONGEST_PROBE = 1, 8
+"""Seconds until a key that is needed is tried again, after a rate limit that names no time."""
 _LONGEST_QUEUE = 3_600
 """Seconds. A place further off than this was taken before the clock was set back."""
 _LONGEST_REST = 32 * 86_400
@@ -80,6 +83,7 @@ class _Attempts:
         self.until = math.inf
         self.checked: set[int] = set()
         self.dropped: set[int] = set()
+        self.probes: Counter[tuple[int, int]] = Counter()
         self.last: wire.Failure | None = None
         self.unreadable: Invalid | None = None
 
@@ -140,7 +144,12 @@ class _Attempts:
     def _choose(self) -> tuple[Key, float]:
         """The strategy decides among the keys that are free first. Gives the seconds until then, too."""
         keys, now = saved.keys(self.ctx, self.provider), time.time()
-        waits = [(key, self._wait(key, now)) for key in keys if self._could_serve(key)]
+        usable = [key for key in keys if self._could_serve(key)]
+        if not any(saved.status(self.ctx, key) == "active" for key in usable):
+            for key in usable:
+                if key["cooldown_reason"] == "unstated":  # The length of its rest was a guess, and it is needed.
+                    saved.cool(self.ctx, key, self._queue(key, now), "rate")
+        waits = [(key, self._wait(key, now)) for key in usable]
         soonest = min((wait for _, wait in waits), default=math.inf)
         if soonest > max(self.until - time.monotonic(), 0):
             raise self._none_left(keys, soonest)
@@ -151,7 +160,7 @@ class _Attempts:
 
     def _could_serve(self, key: Key) -> bool:
         state = saved.status(self.ctx, key)
-        usable = state == "active" or (state == "cooldown" and key["cooldown_reason"] == "rate")
+        usable = state == "active" or (state == "cooldown" and key["cooldown_reason"] in ("rate", "unstated"))
         return usable and key["id"] not in self.dropped and not self._is_short(key)
 
     def _is_short(self, key: Key) -> bool:
@@ -159,10 +168,13 @@ class _Attempts:
         return known and key["remaining_credits"] < self.needs
 
     def _wait(self, key: Key, now: float) -> float:
-        queue, rest = key["free_at"] - now, 0.0
+        rest = 0.0
         if key["cooldown_until"]:
             rest = (datetime.fromisoformat(key["cooldown_until"]) - self.ctx.clock()).total_seconds()
-        return max(queue if queue < 2 * _LONGEST_QUEUE else 0, rest, 0)
+        return max(self._queue(key, now), rest)
+
+    def _queue(self, key: Key, now: float) -> float:
+        return queue if 0 < (queue := key["free_at"] - now) < 2 * _LONGEST_QUEUE else 0
 
     def _interval(self, key: Key) -> float:
         rate = self.config[f"{self.provider}_max_qps"]
@@ -214,12 +226,21 @@ class _Attempts:
             elif failure.trouble == "credits":
                 credits.rest(ctx, config, key, remaining_credits=0)
             elif failure.trouble == "rate":
-                usual = (
-                    min(wire.brave_limit(failure.headers, "reset")[0] or 1, 60)
-                    if brave
-                    else config.seconds("key_cooldown_ms")
-                )
-                saved.cool(ctx, key, retry_after(ctx, failure) or max(usual, 0.1), "rate")
+                self._slow_down(key, failure)
+
+    def _slow_down(self, key: Key, failure: wire.Failure) -> None:
+        ctx, stated = self.ctx, retry_after(self.ctx, failure)
+        if stated or self.provider == "brave":
+            reset = min(wire.brave_limit(failure.headers, "reset")[0] or 1, 60)
+            saved.cool(ctx, key, stated or max(reset, 0.1), "rate")
+            return
+        # The pause grows only while the key serves nobody. Losing a race to another caller starts it afresh.
+        rest, streak = max(self.config.seconds("key_cooldown_ms"), 0.1), (key["id"], key["successes"])
+        pause = min(_FIRST_PROBE * 2 ** min(self.probes[streak], 20), _LONGEST_PROBE, rest)
+        self.probes[streak] += 1
+        saved.cool(ctx, key, rest, "unstated")
+        later = {"id": key["id"], "then": time.time() + pause}
+        ctx.db.rows("UPDATE search_keys SET free_at = max(free_at, :then) WHERE id = :id", later)
 
     def _none_left(self, keys: list[Key], wait: float) -> NexusError:
         start = f"{self.name} API error: " + (f"{self.last}; " if self.last else "")

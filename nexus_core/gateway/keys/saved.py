@@ -16,6 +16,8 @@ Key = dict[str, Any]
 """A row of `search_keys`."""
 Provider = Literal["tavily", "brave"]
 Status = Literal["active", "disabled", "cooldown", "invalid"]
+Reason = Literal["rate", "unstated", "credits", "user"]
+"""Why a key rests. `unstated` is a rate limit that named no time."""
 
 VARIABLES = {"tavily": "TAVILY_API_KEY", "brave": "BRAVE_API_KEY"}
 PROVIDERS = Choice(*VARIABLES)
@@ -146,7 +148,7 @@ def update(ctx: Context, key: Key, **changes: Any) -> None:
     key.update(changes)
 
 
-def cool(ctx: Context, key: Key, seconds: float, reason: Literal["rate", "credits", "user"], **changes: Any) -> None:
+def cool(ctx: Context, key: Key, seconds: float, reason: Reason, **changes: Any) -> None:
     update(ctx, key, cooldown_until=after(ctx, seconds), cooldown_reason=reason, **changes)
 
 
