@@ -48,6 +48,8 @@ def call(
         except KeyboardInterrupt:
             raise Cancelled("Cancelled.", "What had finished before is kept.") from None
         output.show(catalog.load(tool), result, as_json)
+        if not as_json and (aside := result.get("aside")):  # Apart, so that text which is JSON still parses.
+            print(one_line(aside, 2_000), file=sys.stderr)
 
 
 def _lines() -> Iterator[bytes]:
