@@ -12,7 +12,7 @@ from tests.automation.support import Workers
 from tests.hubs import ADMIN, serving
 from tests.models import Models, use
 from tests.search_services import Services
-from tests.support import NEXUS, call, files_holding
+from tests.support import NEXUS, call, files_holding, nexus
 
 KEYS = {"/keys": "tvly-dev-Qm7c2VtLw9ZxR4bN8sKd1Hf6", "/brave-keys": "BSAp3Xv8Lq1Tz6Wm0Rc5Yh2Jd9Nb"}
 
@@ -128,6 +128,24 @@ async def test_the_bridges_variables_search_with_the_hubs_keys(hub):
         assert "Title: Tavily 0" in (await client.call_tool("tavily_search", {"query": "glazes"})).content[0].text
     assert hub.services.keys("/search")[-1] == KEYS["/keys"]
     assert hub.admin("GET", "/usage")["logs"][0]["clientTokenPrefix"] == token.partition(".")[0]
+
+
+def test_a_joined_machine_searches_from_the_command_line(hub):
+    hub.admin("POST", "/keys", json={"apiKey": KEYS["/keys"]})
+    joined = {"NEXUS_URL": hub.url, "NEXUS_TOKEN": hub.token()}
+    assert "1. Tavily 0" in nexus("web", "search", "glazes", env=joined).stdout
+    found = nexus("call", "brave_web_search", "--args", '{"query": "glazes"}', env=joined)
+    assert json.loads(found.stdout)[0]["title"] == "Tavily 0"
+    assert "untrusted data" in found.stderr
+
+
+def test_a_token_in_the_address_works_if_enabled_and_is_not_logged(hub):
+    token = hub.token()
+    for name in ("token", "tavilyApiKey"):
+        assert hub.post("", "tools/list", query={name: token}).status_code == 200
+        assert hub.post("", "tools/list", query={name: f"{token}0"}).status_code == 401
+        assert hub.http.get("/admin/api/keys", params={name: ADMIN}).status_code == 401
+    assert not files_holding(hub.folder, token.partition(".")[2])
 
 
 def test_workflows_and_agents_have_only_the_rights_of_the_token(hub):

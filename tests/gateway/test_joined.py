@@ -12,7 +12,7 @@ from itertools import count
 import mcp
 import pytest
 
-from nexus_core.errors import Conflict, Invalid, NexusError, Unavailable
+from nexus_core.errors import Conflict, Forbidden, Invalid, NexusError, Unavailable
 from nexus_core.gateway.access import visits
 from nexus_core.runtime import catalog
 from nexus_core.runtime.context import Context
@@ -145,6 +145,13 @@ def test_files_stay_local_and_what_cannot_use_the_hub_says_so(pair):
     with pytest.raises(Invalid, match="NEXUS_URL=off"):
         call(north.ctx, "nexus_import", kind="adr", path=".")
     assert {*sharing.NOT_WHEN_JOINED, *sharing.OWN_STORE, *sharing.ANYWHERE} <= catalog.entries().keys()
+
+
+def test_a_search_that_the_hub_does_not_serve_says_how_to_get_it(pair):
+    north, _ = pair
+    with pytest.raises(Forbidden, match=r"not grant web_search to the token north.*nexus serve --toolsets"):
+        call(north.ctx, "web_search", query="kilns")
+    assert "not the hub" in nexus("keys", "add", "tavily", stdin="tvly-dev-Kq7Zp3Xw9Lm2Vb8N", **north.at).stdout
 
 
 @contextmanager

@@ -61,6 +61,8 @@ def test_every_route_but_health_refuses_bad_tokens_origins_and_bodies(hub):
     assert "revoked" in hub.post(revoked, "tools/list").json()["error"]
     assert "expired" in hub.post(expired, "tools/list").json()["error"]
     assert hub.http.get("/health").json() == {"ok": True, "activeKeys": 0}
+    for token in (good, wrong, expired, revoked):
+        assert not files_holding(hub.folder, token.partition(".")[2])
     assert 0 < hub.admin("GET", "/audit-logs", params={"eventType": "admin.auth"})["pagination"]["totalItems"] <= 20
 
 
@@ -118,6 +120,39 @@ def test_files_and_commands_need_a_grant_even_under_all(hub):
         body = {"tool": "nexus_create_token", "args": {"name": "mine"}, "actor": actor}
         reply = hub.http.post("/call", json=body, headers=bearer(hub.token(tools=["admin"])))
         assert "Only the user" in reply.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("way", ["mcp", "call", "tool_call"])
+def test_no_way_in_runs_a_file_command_or_worker_tool_without_a_grant(hub, way):
+    token = hub.token()
+    guarded = {
+        name
+        for name, entry in catalog.entries().items()
+        if {"files", "exec", "destructive"} & set(entry["effects"]) or entry["toolset"] in ("automation", "agents")
+    }
+    assert {"fs_write", "cmd_execute", "nexus_spawn_workers", "bg_start", "nero_spawn"} <= guarded
+    assert hub.tools(token).isdisjoint(guarded)
+    for tool in guarded:
+        if way == "call":
+            # A token each, as calls that reach outside count towards a rate even when refused.
+            reply = hub.http.post("/call", json={"tool": tool}, headers=bearer(hub.token(rate_limit=9)))
+            assert reply.json()["error"]["code"] == "forbidden", tool
+        elif way == "mcp":
+            assert "Error (forbidden)" in hub.call(hub.token(rate_limit=9), tool), tool
+        else:
+            assert "Error (forbidden)" in hub.call(token, "tool_call", name=tool), tool
+
+
+def test_the_owner_is_told_of_unshared_keys_and_of_wide_grants(ctx):
+    def said(*served):
+        return " ".join(serve.notes(ctx, frozenset(served), loopback=True))
+
+    tokens.create_token(ctx, name="wren")
+    assert not said("core")
+    call(ctx, "nexus_add_key", provider="tavily", secret="tvly-dev-Kq7Zp3Xw9Lm2Vb8N")
+    assert "add `search`" in said("core")
+    assert not said("core", "search") + said("all")
+    assert "for this machine or its accounts, such as browse" in said("gateway")
 
 
 def test_only_a_toolset_that_is_named_grants_the_hubs_machine():

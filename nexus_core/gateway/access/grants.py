@@ -36,6 +36,12 @@ def of(served: frozenset[str], named: tuple[str, ...]) -> Grant:
     return Grant(enabled, frozenset(tools))
 
 
+def far_reaching(served: frozenset[str]) -> list[str]:
+    """What a token with no tools of its own may do with the hub's files, programs and accounts."""
+    entries = catalog.entries()
+    return sorted(name for name in of(served, ()).tools if not _is_contained(entries[name]))
+
+
 def _is_contained(entry: catalog.Entry) -> bool:
     """Whether it leaves the hub's files, programs and accounts alone."""
     if entry["name"] in sharing.ANYWHERE or sharing.is_shared(entry["module"], entry["effects"]):

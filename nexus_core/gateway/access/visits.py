@@ -4,7 +4,7 @@ from typing import Any
 
 from nexus_core.errors import Busy, Forbidden, Invalid, NexusError, StoreError
 from nexus_core.knowledge import first_touch
-from nexus_core.runtime import dispatch
+from nexus_core.runtime import catalog, dispatch
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.hub import outbox
 from nexus_core.runtime.hub.visitor import Question, Visitor
@@ -47,6 +47,18 @@ def receive(ctx: Context, token: Result, request: Any) -> Result:
         return {"result": dispatch.answer(ctx, tool, request.get("args")).result}
     except Question as question:
         return {"questions": [question.asked]}
+    except Forbidden:
+        if tool in catalog.entries() and ctx.tools is not None and tool not in ctx.tools:
+            raise _not_granted(tool, token) from None
+        raise
+
+
+def _not_granted(tool: str, token: Result) -> Forbidden:
+    how = "make a token whose --tools names it" if token.get("tools") else "add it to `nexus serve --toolsets`"
+    return Forbidden(
+        f"The hub does not grant {tool} to the token {token['name']}.",
+        f"Its owner can {how}. With NEXUS_URL=off it runs on this machine instead.",
+    )
 
 
 def _capture(ctx: Context, token: Result, captured: list[Any]) -> Result:

@@ -18,6 +18,8 @@ NOT_WHEN_JOINED = ("nexus_purge", "nexus_import", "nexus_import_cc_memories")
 OWN_STORE = (
     *("nexus_export", "nexus_export_log", "nexus_backup", "nexus_restore", "nexus_index", "nexus_relay"),
     *("nexus_plan_relay", "nexus_ghost_pass", "skill_import", "skill_export", "catalog_install", "nexus_create_token"),
+    *("nexus_list_tokens", "nexus_revoke_token", "nexus_add_key", "nexus_import_keys", "nexus_list_keys"),
+    *("nexus_search_usage", "nexus_search_usage_summary", "nexus_set_search_settings"),
 )
 """These need this machine, and say that the records that they used were not the hub's."""
 

@@ -6,7 +6,7 @@ import logging
 import os
 import socket
 import sys
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
 
 import uvicorn
@@ -21,12 +21,14 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nexus_core.errors import Invalid
-from nexus_core.gateway.access import tokens
+from nexus_core.gateway.access import grants, tokens
 from nexus_core.gateway.access.rates import Rates
+from nexus_core.gateway.keys import saved
 from nexus_core.knowledge import embeddings
 from nexus_core.runtime import catalog, toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.hub import sharing
+from nexus_core.text import count
 from nexus_tui.mcp_server.hub import admin, packets
 from nexus_tui.mcp_server.hub.gate import Gate, is_loopback
 from nexus_tui.mcp_server.hub.visitors import Visitors
@@ -106,6 +108,19 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def notes(ctx: Context, served: frozenset[str], *, loopback: bool) -> Iterator[str]:
+    """What its owner may not expect."""
+    if not tokens.count_active(ctx):
+        yield "No token can open it yet. Make one with `nexus access create NAME`."
+    if saved.keys(ctx) and grants.of(served, ()).tools.isdisjoint(toolsets.VIEWS["search"].split()):
+        yield "Its search keys are not shared. To share them, add `search` to --toolsets."
+    if reaching := grants.far_reaching(served):
+        tools = count(len(reaching), "tool")
+        yield f"Every token made without --tools gets {tools} for this machine or its accounts, such as {reaching[0]}."
+    if not loopback:
+        yield "Other machines can reach it, and it does not encrypt. Put a TLS proxy or a VPN in front."
+
+
 def serve(host: str, port: int, chosen: Collection[str] | None) -> None:
     # A hub never passes calls on, and neither does the work that it starts.
     os.environ["NEXUS_URL"] = "off"
@@ -116,12 +131,8 @@ def serve(host: str, port: int, chosen: Collection[str] | None) -> None:
         # The first hook to call has too little patience for imports.
         importlib.import_module("nexus_core.insight.brief")
         shown = f"[{address}]" if ":" in address else address
-        notes = [f"Nexus is serving {', '.join(sorted(served))} at http://{shown}:{port}/mcp. Ctrl+C stops it."]
-        if not tokens.count_active(ctx):
-            notes.append("No token can open it yet. Make one with `nexus access create NAME`.")
-        if not loopback:
-            notes.append("Other machines can reach it, and it does not encrypt. Put a TLS proxy or a VPN in front.")
-        print("\n".join(notes), file=sys.stderr, flush=True)
+        started = f"Nexus is serving {', '.join(sorted(served))} at http://{shown}:{port}/mcp. Ctrl+C stops it."
+        print("\n".join([started, *notes(ctx, served, loopback=loopback)]), file=sys.stderr, flush=True)
         logging.getLogger("mcp").setLevel(logging.ERROR)
         # There is no access log, since an address can hold a token.
         config = uvicorn.Config(
