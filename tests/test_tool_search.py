@@ -1,6 +1,9 @@
+import json
+from pathlib import Path
+
 import pytest
 
-from nexus_core.runtime import catalog, toolsets
+from nexus_core.runtime import catalog, tool_ranking, toolsets
 from tests.support import call
 
 
@@ -25,6 +28,16 @@ def found(ctx, query, limit=3):
 )
 def test_a_tool_is_found_by_its_purpose(ctx, query, tool):
     assert tool in found(ctx, query)
+
+
+@pytest.mark.parametrize(("group", "least"), [("seen_while_choosing_words", 60), ("held_out", 47)])
+def test_model_labelled_requests_find_their_tool_in_the_top_three(ctx, group, least):
+    requests = json.loads((Path(__file__).parent / "fixtures" / "tool-requests.json").read_text("utf-8"))[group]
+    assert sum(not set(tools).isdisjoint(found(ctx, query)) for query, tools in requests) >= least
+
+
+def test_everyday_words_are_kept_only_for_tools_that_exist():
+    assert tool_ranking._asked_as().keys() <= catalog.entries().keys()
 
 
 def test_a_tool_that_is_named_comes_first(ctx):

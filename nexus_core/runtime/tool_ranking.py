@@ -1,7 +1,9 @@
 """Which tools a few words are about."""
 
+import os
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from nexus_core.runtime.catalog import Entry
 from nexus_core.store import text_index
@@ -65,18 +67,6 @@ _SHORT_FOR = {
     "tavily": "web",
 }
 """What the abbreviations in tools' names stand for."""
-_KNOWN_FOR = {
-    "cmd_execute": "run shell tests build",
-    "fs_search": "grep code",
-    "git_diff": "uncommitted changes",
-    "git_status": "uncommitted changes",
-    "nexus_ghost_pass": "impact depends file",
-    "nexus_mindkit_check": "guardrail command",
-    "nexus_optimize_tokens": "relevant files read",
-    "nexus_undo": "last change",
-    "schedule": "run later",
-}
-"""What people ask these tools for, which their names do not say."""
 
 
 def rank(entries: Sequence[Entry], query: str) -> list[Entry]:
@@ -94,5 +84,13 @@ def _alike(word: str) -> list[str]:
 
 def _document(entry: Entry) -> tuple[str, str]:
     words = entry["name"].split("_")
-    words += [*(_SHORT_FOR.get(word, "") for word in words), _KNOWN_FOR.get(entry["name"], "")]
+    words += [*(_SHORT_FOR.get(word, "") for word in words), _asked_as().get(entry["name"], "")]
     return " ".join(filter(None, words)), entry["description"]
+
+
+@cache
+def _asked_as() -> dict[str, str]:
+    import tomllib
+
+    with open(os.path.join(os.path.dirname(__file__), "tool_words.toml"), "rb") as file:
+        return tomllib.load(file)
