@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from nexus_core.automation.engine import keeper
 from tests.support import NEXUS
 
 
@@ -47,21 +48,29 @@ class Workers:
         return self._joined[-1]
 
     def on_demand(self):
-        """The workers that Nexus has started by itself for this test. Each works from its home's `jobs` folder."""
+        """The workers that Nexus has started by itself for this test."""
+        return self._running("nexus_core.automation.engine.worker")
+
+    def keepers(self):
+        return self._running(keeper.__file__)
+
+    def _running(self, argument):
+        """Each works from its home's `jobs` folder."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 is_ours = Path(process.cwd()).is_relative_to(self._folder.resolve())
-                if is_ours and process.cmdline()[-1:] == ["nexus_core.automation.engine.worker"]:
+                if is_ours and argument in process.cmdline():
                     found.append(process)
         return found
 
     def kill(self):
-        """SIGKILL for those that started on demand."""
-        for process in self.on_demand():
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-            until(lambda pid=process.pid: is_gone(pid))
+        """SIGKILL for those that started on demand and for their keepers, as when the machine goes down."""
+        for find in (self.keepers, self.on_demand):
+            for process in find():
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+                until(lambda pid=process.pid: is_gone(pid))
 
     def stop_all(self):
         for process in self._joined:

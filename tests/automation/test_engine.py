@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexus_core.automation import actions
-from nexus_core.automation.engine import jobs
+from nexus_core.automation.engine import crew, jobs
 from nexus_core.automation.engine.live_output import LiveOutput
+from nexus_core.automation.engine.site import Site
 from nexus_core.errors import Forbidden, NotFound
 from nexus_core.masking import mask
 from nexus_core.runtime.context import Context
@@ -34,6 +35,21 @@ def test_a_worker_starts_on_demand_and_leaves_when_idle(ctx, workers, monkeypatc
     assert jobs.output(ctx, failing) == ("half way\n", 1)
     assert [job["id"] for job in jobs.page(ctx, status="failed")["items"]] == [failing]
     until(lambda: not workers.on_demand())
+
+
+def test_a_killed_worker_comes_back_with_nobody_watching_and_a_stopped_one_does_not(ctx, workers, tmp_path):
+    log = tmp_path / "log"
+    log.touch()
+    run(ctx, python("import sys, time; print('began', file=open(sys.argv[1], 'a'), flush=True); time.sleep(600)", log))
+    until(lambda: log.read_text().count("began") == 1)
+
+    (worker,) = workers.on_demand()
+    worker.kill()
+    until(lambda: log.read_text().count("began") == 2)
+
+    assert workers.keepers() and crew.stop(Site(ctx)) == 1
+    until(lambda: not workers.keepers())
+    assert not workers.on_demand()
 
 
 def test_cancelling_ends_the_job_and_all_that_it_started(ctx):

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
+from nexus_core.automation.engine import keeper
 from nexus_core.automation.engine.site import CALLERS, Site, queues
 from nexus_core.errors import Unavailable
 from nexus_core.runtime import inherited
@@ -105,7 +106,7 @@ def ensure(site: Site) -> None:
         log_path = site.folder / "worker.log"
         with open(log_path, "wb") as log:
             worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", "nexus_core.automation.engine.worker"],
+                [sys.executable, "-I", "-S", keeper.__file__, site.locks],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
