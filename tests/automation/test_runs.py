@@ -8,7 +8,7 @@ from nexus_core.automation.engine import jobs
 from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
 from tests.automation.running import add_task, card, run, said, script
 from tests.automation.support import is_gone, python, until
-from tests.support import NEXUS, call, commit, git, nexus_json, write
+from tests.support import NEXUS, call, commit, git, nexus, nexus_json, write
 
 
 def tree(repo):
@@ -88,6 +88,34 @@ Path("new.txt").write_text("theirs")""",
     assert (again["status"], again["attempts"][0]["files"]) == ("review", ["README.md", "new.txt"])
     call(ctx, "nexus_merge_run", id=ran["id"])
     assert [(repo / name).read_text() for name in ("README.md", "ours.txt")] == ["# Both\n", "edited"]
+
+
+def test_an_attempt_that_leaves_conflict_markers_cannot_win(ctx, repo, tmp_path):
+    command = script(
+        tmp_path,
+        """prompt = sys.stdin.read()
+if "sent it back" not in prompt or "Look again" in prompt:
+    Path("README.md").write_text("# Theirs")
+    Path("sample.txt").write_text(">>>>>>> " + "a" * 40)""",
+    )
+    ran = run(ctx, command, check="exit 0")
+    commit(repo, "Retitle", {"README.md": "# Ours\n"})
+
+    for options in ({"comment": "Keep both", "update": True}, {"comment": "Please"}):
+        left = call(ctx, "nexus_send_back_run", id=ran["id"], wait=120, **options)
+        assert (left["winner"], left["attempts"][0]["error"]) == (None, "left conflict markers in README.md")
+
+    assert call(ctx, "nexus_send_back_run", id=ran["id"], comment="Look again", wait=120)["status"] == "review"
+
+
+def test_following_shows_only_this_round_and_says_why_nothing_won(ctx, repo, tmp_path):
+    command = script(tmp_path, 'print("second go" if "sent it back" in sys.stdin.read() else "first go")')
+    ran = run(ctx, command, workers=2, check="exit 0")
+
+    done = nexus("runs", "send-back", str(ran["id"]), "Again", "--wait", cwd=repo)
+
+    assert "#0 second go" in done.stderr and "first go" not in done.stderr
+    assert "(#0 changed nothing, #1 changed nothing)" in done.stdout and "No winner." in done.stdout
 
 
 def test_cleaning_up_destroys_no_untracked_file_and_no_unmerged_commit(ctx, repo, tmp_path):

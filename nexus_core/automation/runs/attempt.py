@@ -22,7 +22,7 @@ from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds.runs import ATTEMPT
-from nexus_core.text import ends
+from nexus_core.text import ends, one_line
 
 
 @routines.job("attempt")
@@ -41,7 +41,10 @@ def work(ctx: Context, *, order: Order) -> Result:
         with _watching_overlaps(inside) if at_home else nullcontext():
             result = _work_once(inside, git, order)
         result |= git.changes(order["base"], result["head"])
-        if order["check"] and not result["limited"]:
+        if not result["limited"] and (unresolved := git.unresolved(order["base"], result["head"])):
+            left = f"left conflict markers in {one_line(', '.join(dict.fromkeys(unresolved)), 400)}"
+            result["error"] = "; ".join(filter(None, (result["error"], left)))
+        elif order["check"] and not result["limited"]:
             _show(ctx, order, at_home, status="checking")
             result |= _check(inside, git, order, result["head"])
         if at_home:

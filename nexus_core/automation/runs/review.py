@@ -52,7 +52,7 @@ def merge_run(ctx: Context, *, id: int, attempt: int | None = None, with_prerequ
         raise Forbidden("Only the user can merge a run.", f"Ask them to run `nexus runs merge {id}`.")
     start.require_here(ctx, run := _ended(ctx, id, also=("discarded",)))
     if attempt is None and not run["winner"]:
-        raise Conflict(f"{run['ref']} has no winner.", "Name an attempt to merge it all the same.")
+        raise Conflict(f"{run['ref']} has no winner.", "Name one with --attempt to merge it all the same.")
     chosen, git = views.pick(ctx, run, attempt), Git(ctx, ctx.place.worktree)
     tip = git.commit_of(f"refs/heads/{chosen['branch']}") or git.commit_of(chosen["head"])
     head, target = worktrees.require_git(git), ctx.place.branch

@@ -94,8 +94,13 @@ def _is_new(ctx: Context, run: Record) -> bool:
     return run["updated_at"] > clock.stamp(ctx.clock() - timedelta(minutes=2))
 
 
+def _state(attempt: Record) -> str:
+    is_empty = attempt["status"] in ("passed", "unchecked") and not attempt["files_changed"]
+    return "changed nothing" if is_empty else attempt["status"]
+
+
 def line(run: Record) -> str:
-    states = ", ".join(f"#{each['number']} {each['status']}" for each in run["attempts"])
+    states = ", ".join(f"#{each['number']} {_state(each)}" for each in run["attempts"])
     clash = f"; {count(len(run['overlaps']), 'overlap')}" * bool(run["overlaps"])
     return f"{run['ref']} [{run['status']}] task:{run['task_id']} {one_line(run['title'], 100)} ({states}{clash})"
 
@@ -112,7 +117,7 @@ def text(run: Record) -> str:
         until = each["resumes_at"] and f"waits for its limit until {clock.local(each['resumes_at'])}"
         facts = ", ".join(filter(None, [agents, each["host"] and f"on {each['host']}", use(each), until]))
         mark = " WINNER" * (each["branch"] == run["winner"])
-        lines.append(f"#{each['number']} [{each['status']}]{mark} {each['branch']}" + f" ({facts})" * bool(facts))
+        lines.append(f"#{each['number']} [{_state(each)}]{mark} {each['branch']}" + f" ({facts})" * bool(facts))
         lines += [f"   {'; '.join(each['reasons'])}"] * bool(each["reasons"])
         lines += [f"   Said: {one_line(each['answer'], 300)}"] * bool(each["answer"])
         if each["check_passed"] is False and each["check_output"]:
@@ -123,7 +128,9 @@ def text(run: Record) -> str:
         lines.append(f"It runs in the background: `nexus runs show {run['id']} --wait` or nexus_get_run follows it.")
     elif run["status"] == "review":
         lines.append(f"Nothing is merged. Next: `nexus runs diff {run['id']}`, then merge, send-back or discard.")
-    elif run["status"] != "failed" or not any(each["reasons"] for each in run["attempts"]):
+    elif run["status"] == "failed" and any(each["reasons"] for each in run["attempts"]):
+        lines.append(f"No winner. Next: `nexus runs output {run['id']}`, then send-back or discard.")
+    else:
         lines.append(one_line(run["verdict"], 600))
     return "\n".join(lines)
 
@@ -176,7 +183,11 @@ def follow(ctx: Context, id: int, seconds: float | None) -> Result:
         def relay(_: object = None) -> bool:
             attempts = ledger.attempts(ctx, run)
             for each in attempts if ctx.is_person or run["author"] == ctx.actor else ():
-                said, offsets[each["id"]] = _read(ctx, each, offsets.get(each["id"], 0))
+                # What was said before the run was sent back is not said again.
+                if not each["job"].startswith(run["job"]):
+                    continue
+                earlier = sum(not stint["job"].startswith(run["job"]) for stint in each["work"].get("stints", ()))
+                said, offsets[each["id"]] = _read(ctx, each, offsets.get(each["id"], earlier * _STINT))
                 label = f"#{each['number']} " * (len(attempts) > 1)
                 progress.emit("".join(f"{label}{line}\n" for line in said.splitlines()))
             return ctx.records.get(RUN, id)["status"] not in ACTIVE

@@ -19,6 +19,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.text import one_line
 
 _TIMEOUT = 900.0
+_MARKER = "^>>>>>>> ([0-9a-f]{40})"
 _QUIET = ("-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 
 
@@ -78,6 +79,16 @@ class Git:
         rows = [row.split("\t", 2) for row in self.names("diff", "--numstat", "--no-renames", "-z", base, head, "--")]
         added, removed = (sum(int(row[side]) for row in rows if row[side] != "-") for side in (0, 1))
         return {"files": [row[2] for row in rows[:200]], "files_changed": len(rows), "added": added, "removed": removed}
+
+    def unresolved(self, base: str, head: str) -> list[str]:
+        """The changed files that still have the conflict markers from merging in a commit by its hash."""
+        options = ("--name-only", "-z", "--no-renames", "--no-textconv", "--diff-filter=AM", f"-G{_MARKER}")
+        return [
+            name
+            for name in self.names("diff", *options, base, head, "--")
+            for commit in set(re.findall(_MARKER, self("cat-file", "blob", f"{head}:{name}"), re.MULTILINE))
+            if self.contains(head, commit)
+        ]
 
     def patch(self, base: str, head: str) -> str:
         return self("diff", *READING_DIFFS, "--unified=0", "--no-renames", "--full-index", base, head, "--")
