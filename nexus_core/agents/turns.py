@@ -131,8 +131,8 @@ def _remembered(ctx: Context, agent: Record) -> list[Message]:
 
 
 def footer(answer: Result) -> str:
-    failed: Counter[str] = Counter(answer["failed_calls"])
-    tools = {"used": Counter(answer["tool_calls"]) - failed, "failed:": failed}
+    failed = Counter[str](answer["failed_calls"])
+    tools = {"used": Counter[str](answer["tool_calls"]) - failed, "failed:": failed}
     facts = [f"{label} {one_line(', '.join(names))}" for label, names in tools.items() if names]
     return f"({'; '.join([answer['turn'], calls.describe(answer), *facts])})"
 
