@@ -23,7 +23,7 @@ VIEWS = {
     "nero": """nero_spawn nero_ask nero_broadcast nero_status nero_memory_write nero_memory_read nero_memory_dump
         nero_kill nero_reset nero_configure""",
     "search": """tavily_search tavily_extract tavily_crawl tavily_map tavily_research brave_web_search
-        brave_local_search web_search""",
+        brave_local_search""",
     "read-files": "fs_read fs_list fs_search",
     "reasoning": "reason_tot reason_react reason_plan reason_reflect reason_reflect_single",
 }
