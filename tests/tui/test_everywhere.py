@@ -48,12 +48,18 @@ async def test_remapped_keys_reach_the_footer_help_and_hints_and_mistakes_are_re
         await user.sees("New task in Backlog")
 
 
+OVERRIDES = {"prompt.send", "prompt.leave", "agent.ask", "budget.edit"}
+"""These take enter, escape or e from their screen on purpose."""
+
+
 async def test_no_two_default_keys_clash_on_any_panel(ctx):
     async with cockpit() as user:
         for place in user.app.DESTINATIONS:
             await user.app.go(place.name)
             for panel in user.app.page.query(".panel"):
-                keys = [key for bound in user.app.available(panel) for key in bound.keys]
+                # A panel may carry out one of its screen's actions in its own way.
+                nearest = {bound.action.id: bound for bound in reversed(user.app.available(panel))}
+                keys = [key for id, bound in nearest.items() if id not in OVERRIDES for key in bound.keys]
                 # The board keeps h for itself; from the other panels it leads back to the board.
                 assert {key for key in keys if keys.count(key) > 1} <= {"h", "left"}, (place.name, panel)
 

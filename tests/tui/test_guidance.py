@@ -45,13 +45,16 @@ async def test_dialogs_offer_help_on_their_own_keys_and_keep_the_draft(ctx):
     assert {task["title"] for task in list_tasks(ctx)["items"]} == {"dig", "why?"}
 
 
+NEVER_SEEN_EMPTY = ("Blockers", "Needs you", "Overlaps", "Budgets", "Steps")
+FILLED_BY_NO_KEY = ("Workflows", "Workers")
+
+
 async def test_every_empty_list_names_a_key():
     async with cockpit() as user:
         for place in user.app.DESTINATIONS:
             await user.press(place.key or ":", *[*place.name, "enter"] * (not place.key))
             for rows in user.app.page.query(Rows):
-                # Blockers shows only while it has rows.
-                if not rows.total and rows.id != "blockers":
+                if not rows.total and rows.title not in (*NEVER_SEEN_EMPTY, *FILLED_BY_NO_KEY):
                     ids = re.findall(r"\{([a-z.-]+)\}", rows.empty)
                     assert ids and all(map(user.app.key_for, ids)), (place.name, rows.title)
 
