@@ -23,7 +23,8 @@ def install_if_needed(python):
     for name in os.listdir(ENVIRONMENT):
         if name.startswith("installed-"):
             os.remove(os.path.join(ENVIRONMENT, name))
-    pip_install(python, "--editable", f"{CHECKOUT}[dev]")
+    # Most of what the libraries ship is never imported, so Python compiles the rest as it goes.
+    pip_install(python, "--no-compile", "--editable", f"{CHECKOUT}[dev]")
     open(stamp, "wb").close()
 
 
@@ -32,9 +33,11 @@ def main():
     install_if_needed(python)
     if sys.argv[1:] != ["--prepare"]:
         os.chdir(CHECKOUT)
-        hand_over(
-            [python, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal", *sys.argv[1:]]
-        )
+        # The tests start thousands of processes, and each would compile its modules again.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        # Many tests wait for a worker or a client, which leaves a core free.
+        workers = min((os.cpu_count() or 1) + 1, 8)
+        hand_over([python, "-m", "pytest", f"--numprocesses={workers}", "--dist=worksteal", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Every test runs in a scratch home, from inside a fresh git repository called `orchard`."""
 
+import gc
 import os
+import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -31,6 +33,12 @@ _FOREIGN = (
 )
 
 
+def pytest_collection_finish():
+    """Looking through every library's objects for garbage, again and again, would take a tenth of the run."""
+    gc.freeze()
+    gc.set_threshold(20_000, 2, 10)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """The user's home folder. Nexus's own is `.nexus` inside it."""
@@ -54,8 +62,11 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def repo(tmp_path, home, monkeypatch):
-    folder = make_repo(tmp_path / "orchard")
+def repo(tmp_path, tmp_path_factory, home, monkeypatch):
+    if not (original := tmp_path_factory.getbasetemp() / "first-repository").exists():
+        shutil.rmtree(make_repo(original) / ".git" / "hooks", ignore_errors=True)
+        (original / ".git" / "hooks").mkdir()
+    folder = shutil.copytree(original, tmp_path / "orchard").resolve()
     monkeypatch.chdir(folder)
     return folder
 
