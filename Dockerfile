@@ -13,7 +13,7 @@ RUN useradd --create-home --uid 10001 nexus && install -d -o nexus -g nexus /dat
 USER nexus
 # A client that names no project gets the one called after this folder.
 WORKDIR /team
-ENV NEXUS_HOME=/data NEXUS_TOOLSETS=core,search HOST=0.0.0.0 PORT=8787
+ENV NEXUS_HOME=/data NEXUS_TOOLSETS=core,search,web_search HOST=0.0.0.0 PORT=8787
 VOLUME /data
 EXPOSE 8787
 

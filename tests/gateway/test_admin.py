@@ -23,7 +23,7 @@ def running(tmp_path_factory):
     variables |= {"NEXUS_SEARCH_CACHE_SECONDS": "0"}
     with Services() as services, Models() as models:
         variables |= services.addresses() | models.variables()
-        with serving(tmp_path_factory.mktemp("hub"), "--toolsets", "core,search", **variables) as hub:
+        with serving(tmp_path_factory.mktemp("hub"), "--toolsets", "core,search,web_search", **variables) as hub:
             services.credits[KEYS["/keys"]] = 850
             hub.services, hub.models = services, models
             yield hub

@@ -150,7 +150,7 @@ def test_the_owner_is_told_of_unshared_keys_and_of_wide_grants(ctx):
     tokens.create_token(ctx, name="wren")
     assert not said("core")
     call(ctx, "nexus_add_key", provider="tavily", secret="tvly-dev-Kq7Zp3Xw9Lm2Vb8N")
-    assert "add `search`" in said("core")
+    assert "add `search,web_search`" in said("core")
     assert not said("core", "search") + said("all")
     assert "for this machine or its accounts, such as browse" in said("gateway")
 

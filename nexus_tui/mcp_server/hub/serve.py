@@ -113,7 +113,7 @@ def notes(ctx: Context, served: frozenset[str], *, loopback: bool) -> Iterator[s
     if not tokens.count_active(ctx):
         yield "No token can open it yet. Make one with `nexus access create NAME`."
     if saved.keys(ctx) and grants.of(served, ()).tools.isdisjoint(toolsets.VIEWS["search"].split()):
-        yield "Its search keys are not shared. To share them, add `search` to --toolsets."
+        yield "Its search keys are not shared. To share them, add `search,web_search` to --toolsets."
     if reaching := grants.far_reaching(served):
         tools = count(len(reaching), "tool")
         yield f"Every token made without --tools gets {tools} for this machine or its accounts, such as {reaching[0]}."
