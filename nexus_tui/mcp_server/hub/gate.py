@@ -1,5 +1,6 @@
 """What every request but `/health` has to pass: its host and origin, its token, its size and its rate."""
 
+import asyncio
 import hmac
 import ipaddress
 import json
@@ -10,7 +11,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from starlette.requests import ClientDisconnect, Request
@@ -106,8 +106,7 @@ class Gate:
             token = scope["token"] = tokens.verify(self._ctx, presented)
         except Forbidden as error:
             raise Refusal(401, str(error)) from None
-        # With this the SDK keeps a session to the token that opened it.
-        scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=token["prefix"], scopes=[]))
+        scope["user"] = _user(token["prefix"])
         body = await _body(request, REQUEST_LIMIT if path == "/call" else FRAME_LIMIT)
         self._rates.request(token, metered=grants.is_metered(_tool_of(scope["json"], path)))
         await self._note_use(token)
@@ -147,6 +146,12 @@ class Gate:
                 await threads.run("serve", lambda ctx: _note_at_once(ctx, token["id"]))
 
 
+@lru_cache(maxsize=256)
+def _user(prefix: str) -> AuthenticatedUser:
+    """With this the SDK keeps a session to the token that opened it."""
+    return AuthenticatedUser(AccessToken(token="", client_id=prefix, scopes=[]))
+
+
 def _note_at_once(ctx: Context, id: int) -> None:
     with ctx.limited(0.05):
         tokens.note_use(ctx, id)
@@ -157,13 +162,14 @@ async def _body(request: Request, limit: int) -> bytes:
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
-    with anyio.move_on_after(BODY_SECONDS) as waiting:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                raise too_large
-    if waiting.cancelled_caught:
-        raise Refusal(408, f"The request's body did not arrive within {BODY_SECONDS} s.")
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise too_large
+    except TimeoutError:
+        raise Refusal(408, f"The request's body did not arrive within {BODY_SECONDS} s.") from None
     try:
         request.scope["json"] = json.loads(body) if body else {}
     except (ValueError, RecursionError):

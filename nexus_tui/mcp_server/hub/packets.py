@@ -1,9 +1,26 @@
-"""Uvicorn sends a reply's head and its body apart. Sending them together saves about a tenth of a small call's time."""
+"""Sending a small reply in one piece. Each further piece costs about a tenth of such a call's time."""
 
 import asyncio
 from typing import Any, cast
 
+from starlette.types import Message, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
+
+
+def whole(send: Send) -> Send:
+    """Hold a streamed reply back until it is complete."""
+    held: list[Message] = []
+
+    async def hold(message: Message) -> None:
+        held.append(message)
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            head, *parts = held
+            body = b"".join(part.get("body", b"") for part in parts)
+            headers = [header for header in head["headers"] if header[0].lower() != b"content-length"]
+            await send({**head, "headers": [*headers, (b"content-length", b"%d" % len(body))]})
+            await send({"type": "http.response.body", "body": body})
+
+    return hold
 
 
 class _Gathering:

@@ -50,13 +50,13 @@ async def _no_route(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"error": f"{error.detail}. MCP is at /mcp."}, error.status_code, error.headers)
 
 
-def _is_brief(headers: Headers) -> bool:
-    """Whether it is a stateless call that has no progress to tell, and so can do without the cost of a stream."""
-    entry = catalog.entries().get(headers.get("mcp-name", ""))
-    if not entry or entry.get("long") or headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
-        return False
-    is_record = sharing.is_shared(entry["module"], entry["effects"]) and "network" not in entry["effects"]
-    return headers.get("mcp-method") == "tools/call" and (is_record or entry["name"] in _INSTANT)
+def _is_brief(message: object) -> bool:
+    """Whether it is a call that has no progress to tell, and so can do without the cost of a stream."""
+    match message:
+        case {"method": "tools/call", "params": {"name": str(name)}} if entry := catalog.entries().get(name):
+            is_record = sharing.is_shared(entry["module"], entry["effects"]) and "network" not in entry["effects"]
+            return not entry.get("long") and (is_record or name in _INSTANT)
+    return False
 
 
 def routes(visitors: Visitors, rates: Rates) -> list[BaseRoute]:
@@ -89,10 +89,14 @@ def application(ctx: Context, served: frozenset[str], *, loopback: bool) -> ASGI
     app = Starlette(routes=routes(visitors, rates), lifespan=lifespan, exception_handlers={HTTPException: _no_route})
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") in MCP_PATHS:
-            await (plain if _is_brief(Headers(scope=scope)) else streaming).handle_request(scope, receive, send)
-        else:
+        if scope.get("path") not in MCP_PATHS:
             await app(scope, receive, send)
+        elif scope["method"] != "POST" or not _is_brief(scope["json"]):
+            await streaming.handle_request(scope, receive, send)
+        elif Headers(scope=scope).get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS:
+            await plain.handle_request(scope, receive, send)
+        else:  # In the SDK a session answers all of its requests in one form.
+            await streaming.handle_request(scope, receive, packets.whole(send))
 
     return Gate(route, ctx, rates, loopback=loopback)
 
