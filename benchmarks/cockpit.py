@@ -27,7 +27,7 @@ from nexus_core.work.tasks import create_task
 from nexus_tui.app import Cockpit
 
 EVENTS, CARDS, DECISIONS = 100_000, 1_000, 2_000
-ROUNDS, STARTS, IDLE_SECONDS, PAGES = 3, 7, 30, 15
+ROUNDS, STARTS, IDLE_SECONDS, PAGES = 5, 7, 30, 15
 SCREENS = {place.title: place.key for place in Cockpit.DESTINATIONS if place.key}
 _PAGE_DOWN, _PAGE_UP = "\x1b[6~", "\x1b[5~"
 

@@ -92,6 +92,15 @@ def test_mistakes_exit_with_1_or_2_and_say_what_is_wrong(ctx, line, code, said):
     assert call(ctx, "nexus_list_events", project="*")["total"] == 0
 
 
+def test_the_help_names_every_command_on_one_screen_and_help_all_describes_them():
+    lines = run("--help").splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) < 80
+    named = " ".join(lines[lines.index("") :]).split()
+    assert {name for name in registry.index() if registry.declared(name)[0] != "Hidden"} <= set(named)
+    assert named[0] == "Everyday" and run("help") == run("--help")
+    assert "Mark a task done." in (everything := run("help all")) and "--install-completion" in everything
+
+
 def test_every_command_has_help_with_an_example_and_asking_for_it_creates_nothing(home):
     for name in registry.index():
         assert "Example" in run(f"{name} --help"), name

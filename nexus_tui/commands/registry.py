@@ -44,9 +44,13 @@ def index() -> dict[str, str]:
         return json.load(file)
 
 
-def load(name: str) -> Any:
+def declared(name: str) -> tuple[Panel, Callable[..., None] | typer.Typer]:
     importlib.import_module(index()[name])
-    panel, target = DECLARED[name]
+    return DECLARED[name]
+
+
+def load(name: str) -> Any:
+    panel, target = declared(name)
     holder = typer.Typer(add_completion=False, rich_markup_mode="markdown")
     if isinstance(target, typer.Typer):
         holder.add_typer(target, name=name, rich_help_panel=panel)

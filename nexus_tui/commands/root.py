@@ -17,11 +17,19 @@ class LazyGroup(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         return registry.load(cmd_name) if cmd_name in registry.index() else None
 
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        from nexus_tui.commands import overview
+
+        formatter.write(overview.text())
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         args = spellings.translated(args)
         if args[0] == "help" and not ctx.resilient_parsing:
             if len(args) == 1:
                 typer.echo(ctx.get_help())
+                ctx.exit()
+            if args[1:] == ["all"]:
+                super().format_help(ctx, ctx.make_formatter())
                 ctx.exit()
             args = spellings.translated([*args[1:], "--help"])
         if args[0] not in registry.index() and not ctx.resilient_parsing:
