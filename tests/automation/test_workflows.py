@@ -1,12 +1,14 @@
 import json
 import os
+import shutil
 import signal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexus_core.automation import placeholders, workflow_file
+import nexus_core
+from nexus_core.automation import background, placeholders, workflow_file
 from nexus_core.automation.steps import read_steps
 from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
 from nexus_core.runtime import catalog
@@ -61,6 +63,23 @@ def test_a_diamond_killed_at_each_step_repeats_no_finished_step(ctx, repo, worke
     assert {name: times(name) for name in "abcd"} == finished
     assert finished["a"] == finished["d"] == 2
     assert call(ctx, "workflow_execute", steps=diamond, wait=120)["result"] == run["result"]
+
+
+def test_a_run_goes_on_under_a_later_version(ctx, repo, workers, tmp_path):
+    later = shutil.copytree(nexus_core.__path__[0], tmp_path / "later" / "nexus_core")
+    (later / "version.py").write_text('__version__ = "99.0.0"')
+    (repo / "hold-b").touch()
+    id = call(ctx, "workflow_execute", steps=[step("a"), step("b", "a")])["id"]
+    until(lambda: len(starts(repo)) == 2)
+    workers.kill()
+
+    # Asking for the run's status here would start a worker of the present version.
+    workers.start(env={"PYTHONPATH": str(later.parent)})
+    until(lambda: len(starts(repo)) == 3)
+    (repo / "hold-b").unlink()
+    assert call(ctx, "workflow_status", id=id, wait=120)["result"]["text"] == "b(a())"
+    assert [name for name, _ in starts(repo)] == ["a", "b", "b"]
+    assert [worker["version"] for worker in background.list_workers(ctx)["items"]] == ["99.0.0"]
 
 
 def test_data_retries_failure_and_resuming(ctx, repo):
