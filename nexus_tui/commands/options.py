@@ -1,16 +1,15 @@
 """Arguments that many commands share, so that they are spelt and read the same way everywhere."""
 
-import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nexus_core.errors import Invalid, NexusError
+from nexus_core.errors import NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.store import kinds
-from nexus_core.store.fields import BODY_LIMIT, shown
+from nexus_core.store.fields import shown
 from nexus_core.work.projects import list_projects
+from nexus_tui.text_file import read_text as read_text
 
 _PRIORITIES = {"low": 0, "normal": 1, "medium": 1, "high": 2}
 _WHICH_PROJECT = "A name or path. Default: the current one."
@@ -74,19 +73,6 @@ def record_id(kind: str, value: str) -> int:
 def record_ids(kind: str, values: list[str] | None) -> list[int] | None:
     items = split(values)
     return None if items is None else [record_id(kind, item) for item in items]
-
-
-def read_text(file: Path) -> str:
-    """A UTF-8 file, or standard input for `-`."""
-    try:
-        with open(
-            sys.stdin.fileno() if str(file) == "-" else file, encoding="utf-8-sig", closefd=str(file) != "-"
-        ) as text:
-            return text.read(BODY_LIMIT + 1)
-    except OSError as error:
-        raise Invalid(f"{file} cannot be read: {error.strerror}.", "Check the path.") from error
-    except UnicodeError as error:
-        raise Invalid(f"{file} is not UTF-8 text.", "Save it as UTF-8.") from error
 
 
 def confirm(question: str, yes: bool) -> None:

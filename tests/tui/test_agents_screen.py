@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import subprocess
 import sys
 
@@ -184,6 +185,24 @@ async def test_a_workflow_is_run_answered_and_resumed_and_looking_loads_no_engin
         await shows(user, "sent gladly", "✓ done")
         await user.press("v", "v", "d", "tab", "enter")
         await user.sees("Nothing is scheduled")
+
+
+async def test_a_workflow_is_saved_from_a_file_once_it_is_valid_and_undo_removes_it(ctx, repo):
+    async with cockpit((80, 24)) as user:
+        await user.press("0", "V", "V", "V")
+        await user.sees("n adds one from a file")
+        await user.press("n", *"ship.yaml", "enter")
+        await until(lambda: "Check the path" in " ".join(re.findall(r"\w+", user.text)))
+        write(repo, {"ship.yaml": "steps:\n  ok: {ask: Ship it, needs: [ok]}\n"})
+        await user.press("enter")
+        assert call(ctx, "workflow_list")["total"] == 0
+        (repo / "ship.yaml").write_bytes("\ufeffsteps:\r\n  ok: {ask: Ship it}\r\n".encode())
+        await user.press("enter")
+        await user.sees("Workflows 1")
+        (saved,) = call(ctx, "workflow_list")["items"]
+        assert (saved["name"], saved["steps"][0]["ask"]) == ("ship", "Ship it")
+        await user.press("z")
+        await user.sees("None is saved")
 
 
 async def test_an_overlap_appears_and_goes(ctx, repo, tmp_path):

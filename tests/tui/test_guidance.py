@@ -46,7 +46,7 @@ async def test_dialogs_offer_help_on_their_own_keys_and_keep_the_draft(ctx):
 
 
 NEVER_SEEN_EMPTY = ("Blockers", "Needs you", "Overlaps", "Budgets", "Steps")
-FILLED_BY_NO_KEY = ("Workflows", "Workers")
+FILLED_BY_NO_KEY = ("Workers",)
 
 
 async def test_every_empty_list_names_a_key():

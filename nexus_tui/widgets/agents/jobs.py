@@ -1,12 +1,14 @@
 """The tabs of the engine: jobs with their steps and output, saved workflows, schedules and workers."""
 
 from functools import partial
+from os.path import expanduser
+from pathlib import Path
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from nexus_core.automation import autopilot, background, following, steps, workflows
+from nexus_core.automation import autopilot, background, following, steps, workflow_file, workflows
 from nexus_core.automation.engine.views import ENDED
 from nexus_core.errors import Invalid, NexusError
 from nexus_core.runtime.context import Context
@@ -15,13 +17,14 @@ from nexus_core.store.kinds import Record
 from nexus_core.text import count, one_line
 from nexus_tui.shell.actions import Unavailable, action
 from nexus_tui.shell.page import Page
+from nexus_tui.text_file import read_text
 from nexus_tui.widgets import cells, lines
 from nexus_tui.widgets.agents import words
 from nexus_tui.widgets.agents.desk import Desk, Work, announce, refuse_in_demo, slow_form, slowly
 from nexus_tui.widgets.agents.steps import Steps
 from nexus_tui.widgets.cells import MUTED, Part
 from nexus_tui.widgets.dialogs import Confirm
-from nexus_tui.widgets.form import Field, Values
+from nexus_tui.widgets.form import Field, Form, Values
 from nexus_tui.widgets.lines import Line, Lines
 from nexus_tui.widgets.rows import Rows
 
@@ -196,7 +199,7 @@ class Jobs(_Graphed):
 class Workflows(_Graphed):
     def __init__(self, page: Page) -> None:
         super().__init__(page, "Workflows", Lines("Step", help="The selected step, as it is written."))
-        empty = "None is saved. `nexus workflows save FILE` adds one."
+        empty = "None is saved. {workflow.new} adds one from a file."
         help = "The saved workflows. Their runs are in Jobs."
         self.rows = Rows("Workflows", self._read, self._draw, lines=2, slow=True, empty=empty, help=help)
 
@@ -229,6 +232,19 @@ class Workflows(_Graphed):
             self.text.show(lines.of_text(problem, "$error"), title="Step")
         else:
             self.text.hint("A workflow is a graph of commands, tools, agents and questions for you.", title="Step")
+
+    @action("workflow.new", "n", "Save a workflow from a file", footer="new", writes=True)
+    async def new(self) -> None:
+        def create(ctx: Context, file: Path) -> Result:
+            written = workflow_file.read(read_text(file), str(file))
+            return workflows.create(ctx, name=written.pop("name", file.stem), **written)
+
+        async def save(values: Values) -> None:
+            if not (path := values["path"].strip()):
+                raise Invalid("File is empty.", "Name a YAML or JSON file with steps.")
+            await self.app.change(partial(create, file=Path(expanduser(path)).absolute()))
+
+        await self.app.push_screen(Form("Save a workflow", [Field("path", "File", hint="YAML or JSON")], save))
 
     @action("workflow.run", "R", "Run the workflow", footer="run", writes=True)
     async def run_it(self) -> None:
