@@ -207,5 +207,5 @@ def _refusal(period: str, whose: str, measure: str, limit: float, spent: float, 
     lower = ", unless the call set a lower one itself" if period == "call" else ""
     return OverLimit(
         f"{whose} budget of {amount(measure, limit)} has no room for another request: {amount(measure, spent)} used.",
-        f"The user can raise it with `nexus agent budget {period} --{measure} N`{lower}.",
+        f"The user can raise it with `nexus agent budget {period} --max-{measure} N`{lower}.",
     )

@@ -46,7 +46,7 @@ def export(
     if target.exists() and not target.is_file():
         raise Invalid(f"path: {target} is not a file.", "Give the name of the file to write.")
     if target.exists() and not overwrite:
-        raise Conflict(f"path: {target} exists.", "Choose another name, or pass --force (overwrite) to replace it.")
+        raise Conflict(f"path: {target} exists.", "Choose another name, or pass --replace (overwrite) to replace it.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")

@@ -13,8 +13,9 @@ from nexus_core.text import printable
 from nexus_tui.commands import options as opt
 from nexus_tui.commands.model_options import Model, Prompt, PromptFile
 from nexus_tui.commands.output import print_json, run
+from nexus_tui.commands.registry import Noun
 
-app = typer.Typer()
+app = typer.Typer(cls=Noun)
 Name = Annotated[str, typer.Argument(help="The persona's name.")]
 Domain = Annotated[str | None, typer.Option("--domain", help="Its field, such as security.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Change a persona of that name.")]
@@ -37,13 +38,14 @@ def search(
     query: Annotated[list[str], typer.Argument(help="The job, in your own words.")],
     domain: Domain = None,
     limit: opt.Limit = 10,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Find the personas that suit a job.
 
     Example: `nexus agent personas search a slow query`
     """
-    run(persona_tools.search, as_json)(query=" ".join(query), domain=domain, limit=limit)
+    run(persona_tools.search, as_json)(query=" ".join(query), domain=domain, limit=limit, offset=offset)
 
 
 @app.command()

@@ -110,7 +110,7 @@ def loop(
     task: Words,
     agent: Who = None,
     check: Annotated[str, typer.Option(help="A command that passes when the task is done.")] = "",
-    rounds: Annotated[int, typer.Option(help="The most rounds, up to 20.")] = 5,
+    rounds: Annotated[int, typer.Option("--max-rounds", help="The most rounds, up to 20.")] = 5,
     context: Background = None,
     model: Model = None,
     requests: Requests = None,
@@ -185,7 +185,7 @@ def fanout(
 ) -> None:
     """Work on many parts of a task at once, on one budget.
 
-    Example: `nexus agent fanout "Review {item}" src/*.py --agent code-reviewer --cost 1`
+    Example: `nexus agent fanout "Review {item}" src/*.py --agent code-reviewer --max-cost 1`
     """
     if items and count is None and not any(letter.isspace() for letter in task) and "{" not in task:
         raise typer.BadParameter("Put the task in quotes: each word after it would get a worker of its own.")
@@ -198,7 +198,7 @@ def hierarchy(
     task: Words,
     manager: Annotated[str | None, typer.Option(help="An agent or a persona. Default: the plain model.")] = None,
     among: Among = None,
-    rounds: Annotated[int, typer.Option(help="The most rounds of assignments, up to 5.")] = 2,
+    rounds: Annotated[int, typer.Option("--max-rounds", help="The most rounds of assignments, up to 5.")] = 2,
     context: Background = None,
     model: Model = None,
     requests: Requests = None,
@@ -239,7 +239,7 @@ def think(
 @app.command(rich_help_panel=REASONING)
 def react(
     task: Words,
-    steps: Annotated[int, typer.Option(help="The most replies, up to 40.")] = 10,
+    steps: Annotated[int, typer.Option("--max-steps", help="The most replies, up to 40.")] = 10,
     context: Background = None,
     model: Model = None,
     requests: Requests = None,
@@ -270,7 +270,7 @@ def react(
 def plan(
     goal: Words,
     agent: Who = None,
-    steps: Annotated[int, typer.Option(help="The most steps, up to 20.")] = 6,
+    steps: Annotated[int, typer.Option("--max-steps", help="The most steps, up to 20.")] = 6,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
     context: Background = None,
     model: Model = None,
@@ -294,7 +294,7 @@ def reflect(
     attempt: Annotated[Path | None, typer.Option(help="A file with what was tried. Default: it drafts one.")] = None,
     failures: Annotated[list[str] | None, typer.Option("--failure", help="An error; repeat it for more.")] = None,
     threshold: Annotated[float, typer.Option(help="The score out of 10 that is good enough.")] = 8,
-    rounds: Annotated[int, typer.Option(help="The most revisions, up to 5.")] = 2,
+    rounds: Annotated[int, typer.Option("--max-rounds", help="The most revisions, up to 5.")] = 2,
     context: Background = None,
     model: Model = None,
     requests: Requests = None,

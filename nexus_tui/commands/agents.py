@@ -21,7 +21,7 @@ app.add_typer(agent_personas.app, name="personas", rich_help_panel=agent_teams.T
 app.add_typer(agent_teams.app)
 Name = Annotated[str, typer.Argument(help="The agent's name.")]
 History = Annotated[int | None, typer.Option("--max-history", help="Earlier messages that it is sent, 4 to 200.")]
-ReplyTokens = Annotated[int | None, typer.Option("--max-tokens", help="For each reply, 256 to 32,768.")]
+ReplyTokens = Annotated[int | None, typer.Option("--reply-tokens", help="For each reply, 256 to 32,768.")]
 Memory = Annotated[bool, typer.Option("--memory", help="Show it the shared memory at the start.")]
 Grants = Annotated[list[str], typer.Argument(help="write, commands, or both.")]
 
@@ -181,7 +181,7 @@ def broadcast(
 ) -> None:
     """Ask every agent, or those with a tag, at once and on one budget. Exits 1 if any gave no answer.
 
-    Example: `nexus agent broadcast --tag review --cost 0.50 sum up your findings`
+    Example: `nexus agent broadcast --tag review --max-cost 0.50 sum up your findings`
     """
     result = run(broadcasting.broadcast, as_json)(
         message=message_of(message),
@@ -269,14 +269,14 @@ def budget(
     requests: Requests = None,
     tokens: Tokens = None,
     cost: Cost = None,
-    name: Annotated[str | None, typer.Option("--agent", help="Give one agent limits of its own.")] = None,
+    name: Annotated[str | None, typer.Option("--agent", "-a", help="Give one agent limits of its own.")] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Go back to the defaults.")] = False,
     project: opt.Project = None,
     as_json: opt.Json = False,
 ) -> None:
     """Show the budgets and today's use, or change the one for a call, an agent's day or the whole day.
 
-    Example: `nexus agent budget day --cost 5`
+    Example: `nexus agent budget day --max-cost 5`
     """
     if not reset and (requests, tokens, cost) == (None, None, None):
         run(rights.show, as_json)()

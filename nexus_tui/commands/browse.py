@@ -16,13 +16,11 @@ from nexus_tui.commands.registry import command
 def browse(
     url: Annotated[str, typer.Argument(help="The page. Without it, show which browsers are ready.")] = "",
     wait_for: Annotated[str, typer.Option(help="A selector that must appear first.")] = "",
-    click: Annotated[
-        list[str] | None, typer.Option("--click", "-c", help="A selector, or text=Words. Repeats.")
-    ] = None,
+    click: Annotated[list[str] | None, typer.Option("--click", help="A selector, or text=Words. Repeats.")] = None,
     screenshot: Annotated[str, typer.Option("--screenshot", "-o", help="Save a picture as this .png or .jpg.")] = "",
     full_page: Annotated[bool, typer.Option("--full", help="Picture the whole page.")] = False,
     select: Select = "",
-    format: Annotated[browsing.Format, typer.Option("--format", "-f", help="What to print.")] = "markdown",
+    format: Annotated[browsing.Format, typer.Option("--format", help="What to print.")] = "markdown",
     private: Private = False,
     as_json: opt.Json = False,
 ) -> None:

@@ -29,6 +29,8 @@ def handover(
     history: Annotated[bool, typer.Option("--history", help="Show earlier versions.")] = False,
     cards: Annotated[bool, typer.Option("--list", "-l", help="List the card of every worktree.")] = False,
     project: opt.Project = None,
+    limit: opt.Limit = 50,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Read or replace this worktree's handover.
@@ -41,10 +43,10 @@ def handover(
         content = opt.read_text(file) if file else " ".join(text or ())
         run(handovers.update_handover, as_json)(content=content, updated_by=by, project=project)
     elif history:
-        run(handovers.handover_history, as_json)(project=project)
+        run(handovers.handover_history, as_json)(project=project, limit=limit, offset=offset)
     elif cards:
         run(handovers.list_handovers, as_json, empty='No handover here. Write one: nexus handover "..."')(
-            project=project
+            project=project, limit=limit, offset=offset
         )
     else:
         run(handovers.read_handover, as_json)(project=project)

@@ -16,8 +16,8 @@ def _allow_private(given: bool) -> bool:
 
 
 Url = Annotated[str, typer.Argument(help="The page's address.")]
-Select = Annotated[str, typer.Option("--select", "-s", help="Only the elements that match this CSS selector.")]
-Format = Annotated[pages.Format, typer.Option("--format", "-f", help="The main content, every word, or the source.")]
+Select = Annotated[str, typer.Option("--select", help="Only the elements that match this CSS selector.")]
+Format = Annotated[pages.Format, typer.Option("--format", help="The main content, every word, or the source.")]
 Private = Annotated[
     bool, typer.Option("--private", help="Allow localhost and your own network, this once.", callback=_allow_private)
 ]

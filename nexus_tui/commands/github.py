@@ -27,7 +27,7 @@ def github() -> None:
 def list_issues(
     number: Number = None,
     state: State = "open",
-    labels: Annotated[list[str] | None, typer.Option("--label", "-l", help="Only with this label.")] = None,
+    labels: Annotated[list[str] | None, typer.Option("--label", help="Only with this label.")] = None,
     repo: Repo = "",
     limit: opt.Limit = 30,
     offset: opt.Offset = 0,
@@ -60,7 +60,7 @@ def pr(
 @app.command()
 def search(
     words: Annotated[list[str], typer.Argument(help="Words and qualifiers.")],
-    type: Annotated[code.Kind, typer.Option("--type", "-t", help="What to look for.")] = "repositories",
+    type: Annotated[code.Kind, typer.Option("--type", help="What to look for.")] = "repositories",
     repo: Annotated[str, typer.Option("--repo", "-R", help="Only in this owner/name.")] = "",
     limit: opt.Limit = 20,
     offset: opt.Offset = 0,
@@ -68,7 +68,7 @@ def search(
 ) -> None:
     """Search GitHub.
 
-    Example: `nexus github search -t issues database is locked`
+    Example: `nexus github search --type issues database is locked`
     """
     run(code.search, as_json)(query=" ".join(words), type=type, repo=repo, limit=limit, offset=offset)
 
@@ -108,7 +108,7 @@ def runs(
 def logs(
     run_id: Annotated[int | None, typer.Argument(help="Default: the latest failed run.")] = None,
     job: Annotated[int | None, typer.Option(help="Default: its first failed job.")] = None,
-    whole: Annotated[bool, typer.Option("--whole", help="Print the whole log.")] = False,
+    whole: Annotated[bool, typer.Option("--full", help="Print the whole log.")] = False,
     branch: Branch = "",
     repo: Repo = "",
     as_json: opt.Json = False,

@@ -1,7 +1,6 @@
 from typing import Annotated, Any, Literal
 
 import typer
-from typer.core import TyperGroup
 
 from nexus_core.knowledge import conflicts as disputes
 from nexus_core.knowledge import graph as shape
@@ -10,12 +9,12 @@ from nexus_core.knowledge import why as reasons
 from nexus_core.knowledge.guard import check_guard
 from nexus_tui.commands import options as opt
 from nexus_tui.commands.output import run
-from nexus_tui.commands.registry import command, group
+from nexus_tui.commands.registry import Noun, command, group
 
 Decision = Annotated[str, typer.Argument(metavar="ID", help="3 or decision:3.")]
 
 
-class _ShowByDefault(TyperGroup):
+class _ShowByDefault(Noun):
     """`nexus graph 3` is `nexus graph show 3`, and `nexus graph 3 4` goes to a depth of 4."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -50,13 +49,14 @@ def guard(
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 8,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Check whether some work is already done, planned or decided.
 
     Example: `nexus guard "Throttle sign-in attempts"`
     """
-    run(check_guard, as_json)(title=" ".join(title), project=opt.scope(project, everywhere), limit=limit)
+    run(check_guard, as_json)(title=" ".join(title), project=opt.scope(project, everywhere), limit=limit, offset=offset)
 
 
 @graph.callback(invoke_without_command=True)
@@ -76,7 +76,7 @@ def summary(
 @graph.command()
 def show(
     ref: Annotated[str, typer.Argument(help="A decision's id, a ref such as task:12, or file:PATH.")],
-    depth: Annotated[int, typer.Option("--depth", "-d", help="How many links to follow.")] = 2,
+    depth: Annotated[int, typer.Option("--depth", help="How many links to follow.")] = 2,
     limit: opt.Limit = 40,
     as_json: opt.Json = False,
 ) -> None:
@@ -92,7 +92,7 @@ def show(
 @graph.command()
 def impact(
     id: Decision,
-    depth: Annotated[int | None, typer.Option("--depth", "-d", help="Follow at most this many links.")] = None,
+    depth: Annotated[int | None, typer.Option("--depth", help="Follow at most this many links.")] = None,
     limit: opt.Limit = 100,
     offset: opt.Offset = 0,
     as_json: opt.Json = False,
@@ -198,7 +198,7 @@ def resolve(
         Literal["deprecate", "evolution", "keep-both"],
         typer.Argument(case_sensitive=False, help="OLD was wrong; NEW replaced OLD; or they do not conflict."),
     ],
-    note: Annotated[str, typer.Option("--note", help="Why.")] = "",
+    note: Annotated[str, typer.Option("--note", "-m", help="Why.")] = "",
     as_json: opt.Json = False,
 ) -> None:
     """Settle a conflict between two decisions.

@@ -26,7 +26,9 @@ def list_rules(ctx: typer.Context, limit: opt.Limit = 200, offset: opt.Offset = 
 @app.command()
 def check(
     action: Annotated[str, typer.Argument(help="A command or a sentence, in quotes, or - for stdin. It is not run.")],
-    files: Annotated[list[str] | None, typer.Option("--file", "-f", help="A file that it changes. Repeatable.")] = None,
+    files: Annotated[
+        list[str] | None, typer.Option("--files", "--file", "-f", help="A file that it changes. Repeatable.")
+    ] = None,
     tokens: Annotated[int | None, typer.Option("--tokens", help="The size of the agent's context.")] = None,
     destructive: Annotated[bool, typer.Option("--destructive", help="It is known not to be undoable.")] = False,
     as_json: opt.Json = False,

@@ -19,11 +19,12 @@ from nexus_tui.commands.registry import command
 @command("Insight")
 def plan(
     name: opt.ProjectFirst = None,
-    minutes: Annotated[float | None, typer.Option("--minutes", "-m", help="The time that you have.")] = None,
+    minutes: Annotated[float | None, typer.Option("--minutes", help="The time that you have.")] = None,
     client: Client = None,
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 10,
+    offset: opt.Offset = 0,
     full: Annotated[bool, typer.Option("--full", hidden=True)] = False,
     as_json: opt.Json = False,
 ) -> None:
@@ -32,19 +33,27 @@ def plan(
     Example: `nexus plan --minutes 90`
     """
     run(planner.get_plan, as_json)(
-        project=opt.scope(project or name, everywhere), minutes=minutes, client=client, limit=1_000 if full else limit
+        project=opt.scope(project or name, everywhere),
+        minutes=minutes,
+        client=client,
+        limit=1_000 if full else limit,
+        offset=offset,
     )
 
 
 @command("Insight")
 def critique(
-    project: opt.Project = None, everywhere: opt.Everywhere = False, limit: opt.Limit = 20, as_json: opt.Json = False
+    project: opt.Project = None,
+    everywhere: opt.Everywhere = False,
+    limit: opt.Limit = 20,
+    offset: opt.Offset = 0,
+    as_json: opt.Json = False,
 ) -> None:
     """Show how long tasks take, and which are stuck.
 
     Example: `nexus critique --all`
     """
-    run(review.get_critique, as_json)(project=opt.scope(project, everywhere), limit=limit)
+    run(review.get_critique, as_json)(project=opt.scope(project, everywhere), limit=limit, offset=offset)
 
 
 @command("Insight")
@@ -56,6 +65,7 @@ def gaps(
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 30,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Suggest the tasks that are missing from the board.
@@ -66,18 +76,22 @@ def gaps(
     if generate:
         run(missing.fill_gaps, as_json)(project=scope, category=category, limit=limit)
     else:
-        run(missing.predict_gaps, as_json)(project=scope, category=category, limit=limit)
+        run(missing.predict_gaps, as_json)(project=scope, category=category, limit=limit, offset=offset)
 
 
 @command("Insight")
 def risks(
-    project: opt.Project = None, everywhere: opt.Everywhere = False, limit: opt.Limit = 30, as_json: opt.Json = False
+    project: opt.Project = None,
+    everywhere: opt.Everywhere = False,
+    limit: opt.Limit = 30,
+    offset: opt.Offset = 0,
+    as_json: opt.Json = False,
 ) -> None:
     """List what could lose or stop work, worst first.
 
     Example: `nexus risks --all`
     """
-    run(dangers.get_risks, as_json)(project=opt.scope(project, everywhere), limit=limit)
+    run(dangers.get_risks, as_json)(project=opt.scope(project, everywhere), limit=limit, offset=offset)
 
 
 @command("Insight")
@@ -100,13 +114,16 @@ def hotspots(
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 15,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Find the files and commands that keep causing trouble.
 
     Example: `nexus hotspots --days 30`
     """
-    run(evolution.audit_evolution, as_json)(project=opt.scope(project, everywhere), days=days, limit=limit)
+    run(evolution.audit_evolution, as_json)(
+        project=opt.scope(project, everywhere), days=days, limit=limit, offset=offset
+    )
 
 
 @command("Insight")
@@ -117,6 +134,7 @@ def fleet(
     untracked: Annotated[bool, typer.Option("--untracked", help="With --commit, add new files too.")] = False,
     fetch: Annotated[bool, typer.Option("--fetch", help="Fetch its remotes.")] = False,
     limit: opt.Limit = 100,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Show every project's health, or diff, commit or fetch one.
@@ -132,7 +150,7 @@ def fleet(
     elif fetch:
         run(fleet_git.project_fetch, as_json)(project=project)
     else:
-        run(overview.fleet_overview, as_json)(project=project, limit=limit)
+        run(overview.fleet_overview, as_json)(project=project, limit=limit, offset=offset)
 
 
 @command("Insight")

@@ -50,7 +50,7 @@ def report(begin: Callable[[Context], Result], wait: bool, as_json: bool) -> Non
                 with progress.streaming(show):
                     job = _follow(ctx, job)
             except KeyboardInterrupt:
-                _note(f"{job['ref']} goes on. `nexus jobs stop {job['id']}` cancels it.")
+                _note(f"{job['ref']} goes on. `nexus jobs cancel {job['id']}` cancels it.")
                 raise typer.Exit(130) from None
     if as_json:
         print_json(job)
@@ -95,7 +95,7 @@ def list_jobs(
     offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
-    """List, start, follow and stop background jobs.
+    """List, start, follow and cancel background jobs.
 
     Example: `nexus jobs -s active`, or `nexus jobs start -- pytest -x`
     """
@@ -131,7 +131,7 @@ def agent(
     prompt: Annotated[list[str], typer.Argument(help="The task.")],
     persona: Annotated[str, typer.Option(help="A role from `nexus agent personas`.")] = "",
     allow: Allow = None,
-    model: Annotated[str, typer.Option(help="Default: the one in the settings.")] = "",
+    model: Annotated[str, typer.Option("--model", "-m", help="Default: the one in the settings.")] = "",
     timeout: Timeout = None,
     wait: Wait = False,
     as_json: opt.Json = False,
@@ -174,10 +174,10 @@ def output(id: Id, as_json: opt.Json = False) -> None:
 
 
 @app.command()
-def stop(id: Id, as_json: opt.Json = False) -> None:
+def cancel(id: Id, as_json: opt.Json = False) -> None:
     """Cancel a job or a run, and end its processes.
 
-    Example: `nexus jobs stop k3f9`
+    Example: `nexus jobs cancel k3f9`
     """
     run(background.stop, as_json)(id=id)
 

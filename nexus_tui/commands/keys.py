@@ -28,19 +28,21 @@ def keys(ctx: typer.Context, as_json: opt.Json = False) -> None:
 @app.command("list")
 def list_(
     provider: Annotated[Provider | None, typer.Argument(case_sensitive=False, help="Only its keys.")] = None,
+    limit: opt.Limit = 200,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """List the keys, masked, with their status and credits.
 
     Example: `nexus keys list brave`
     """
-    run(manage.list_keys, as_json)(provider=provider)
+    run(manage.list_keys, as_json)(provider=provider, limit=limit, offset=offset)
 
 
 @app.command()
 def add(
     provider: Annotated[Provider, typer.Argument(case_sensitive=False, help="Who issued it.")],
-    label: Annotated[str, typer.Option("--label", "-l", help="A name to know it by.")] = "",
+    label: Annotated[str, typer.Option("--label", help="A name to know it by.")] = "",
     as_json: opt.Json = False,
 ) -> None:
     """Add a key. It is read from standard input, so that it stays out of the shell's history.
@@ -73,13 +75,12 @@ def disable(id: Id, as_json: opt.Json = False) -> None:
 
 
 @app.command()
-def remove(id: Id, yes: opt.Yes = False, as_json: opt.Json = False) -> None:
-    """Remove a key for good.
+def delete(id: Id, yes: opt.Yes = False, as_json: opt.Json = False) -> None:
+    """Delete a key for good.
 
-    Example: `nexus keys remove work`
+    Example: `nexus keys delete work`
     """
-    if sys.stdin.isatty() and not yes:
-        typer.confirm("Removing a key cannot be undone. Go on?", abort=True, err=True)
+    opt.confirm(f"Delete the key {printable(id)}? This cannot be undone.", yes)
     run(manage.remove_key, as_json)(id=id)
 
 
@@ -118,7 +119,7 @@ def import_(path: Annotated[str, typer.Argument(help="The JSON file.")], as_json
 @app.command()
 def export(
     path: Annotated[str, typer.Argument(help="The file to write, or - for standard output.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    replace: opt.Replace = False,
     as_json: opt.Json = False,
 ) -> None:
     """Write the keys out in clear, in mcp-nexus's format. The audit log records it.
@@ -126,7 +127,7 @@ def export(
     Example: `nexus keys export keys.json`
     """
     if path != "-":
-        run(exchange.export_keys, as_json)(path=path, overwrite=force)
+        run(exchange.export_keys, as_json)(path=path, overwrite=replace)
         return
     with Context() as ctx:
         result = exchange.export_keys(ctx)
@@ -137,7 +138,7 @@ def export(
 
 @app.command("usage")
 def usage_(
-    summary: Annotated[bool, typer.Option("--summary", "-s", help="Totals, cost and top queries.")] = False,
+    summary: Annotated[bool, typer.Option("--summary", help="Totals, cost and top queries.")] = False,
     tool: Annotated[str, typer.Option(help="Only this tool's calls.")] = "",
     outcome: Annotated[Literal["success", "error"] | None, typer.Option(help="Only these calls.")] = None,
     token: Annotated[str, typer.Option(help="Only calls with the access token that has this prefix.")] = "",
@@ -156,7 +157,8 @@ def usage_(
     if ((clear or summary) and (tool or outcome or token)) or (clear and (since or until or summary)):
         raise typer.BadParameter("--clear takes no filter, and --summary only --since and --until.")
     if clear:
-        run(usage.clear, as_json)(confirm=yes or typer.confirm("Erase the whole usage log?", abort=True, err=True))
+        opt.confirm("Erase the whole usage log? This cannot be undone.", yes)
+        run(usage.clear, as_json)(confirm=True)
     elif summary:
         run(usage.summarize, as_json)(since=since, until=until)
     else:

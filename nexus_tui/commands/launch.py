@@ -85,7 +85,9 @@ def serve(
 
 
 @command("Scripts")
-def hook() -> None:
+def hook(
+    guard: Annotated[bool, typer.Option("--guard", help="Check a command or an edit against the guardrails.")] = False,
+) -> None:
     """Handle a client's hook; `setup` registers it.
 
     Example: `echo '{"hook_event_name": "SessionStart", "cwd": "."}' | nexus hook`

@@ -11,9 +11,9 @@ Words = Annotated[list[str], typer.Argument(help="The message, or - to read it f
 Model = Annotated[str | None, typer.Option("--model", "-m", help="opus, sonnet, local, a name, or provider:name.")]
 Prompt = Annotated[str | None, typer.Option("--prompt", help="Its system prompt.")]
 PromptFile = Annotated[Path | None, typer.Option("--prompt-file", help="Read the system prompt from a file.")]
-Requests = Annotated[int | None, typer.Option("--requests", help="The most requests.")]
-Tokens = Annotated[int | None, typer.Option("--tokens", help="The most tokens, in and out.")]
-Cost = Annotated[float | None, typer.Option("--cost", help="The most US dollars.")]
+Requests = Annotated[int | None, typer.Option("--max-requests", help="The most requests.")]
+Tokens = Annotated[int | None, typer.Option("--max-tokens", help="The most tokens, in and out.")]
+Cost = Annotated[float | None, typer.Option("--max-cost", help="The most US dollars.")]
 
 
 def message_of(words: list[str]) -> str:

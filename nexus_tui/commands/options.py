@@ -1,10 +1,11 @@
 """Arguments that many commands share, so that they are spelt and read the same way everywhere."""
 
+import sys
 from typing import Annotated
 
 import typer
 
-from nexus_core.errors import NexusError
+from nexus_core.errors import Cancelled, NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.store import kinds
 from nexus_core.store.fields import shown
@@ -45,6 +46,7 @@ Limit = Annotated[int, typer.Option("--limit", "-n", help="How many to show.")]
 Offset = Annotated[int, typer.Option("--offset", help="How many to skip.")]
 Tags = Annotated[list[str] | None, typer.Option("--tags", "--tag", "-t", help="Comma-separated, or repeat the option.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace the file if it exists.")]
 Status = Annotated[kinds.Status | None, typer.Option("--status", "-s", case_sensitive=False, help="Its column.")]
 Priority = Annotated[
     int | None, typer.Option("--priority", "-p", parser=_priority, metavar="0-2", help="0 to 2, or low, normal, high.")
@@ -76,5 +78,14 @@ def record_ids(kind: str, values: list[str] | None) -> list[int] | None:
 
 
 def confirm(question: str, yes: bool) -> None:
-    if not yes and not typer.confirm(question, err=True):
+    if yes:
+        return
+    try:
+        agreed = typer.confirm(question, err=True)
+    except typer.Abort:
+        if sys.stdin.isatty():
+            raise
+        print(file=sys.stderr)
+        raise Cancelled("Nobody answered, so nothing was changed.", "Pass --yes to go on without asking.") from None
+    if not agreed:
         raise typer.Abort

@@ -14,10 +14,10 @@ from nexus_core.store.kinds.overseer import ADVICE
 from nexus_core.text import printable
 from nexus_tui.commands import options as opt
 from nexus_tui.commands import output
+from nexus_tui.commands.model_options import Model
 from nexus_tui.commands.output import run
 from nexus_tui.commands.registry import command, group
 
-Model = Annotated[str | None, typer.Option("--model", "-m", help="opus, sonnet, local, a name, or provider:name.")]
 AdviceId = Annotated[str, typer.Argument(metavar="ID", help="Such as 3 or advice:3.")]
 ProposalIds = Annotated[list[str], typer.Argument(metavar="ID...", help="Such as 3 or proposal:3.")]
 
@@ -46,8 +46,8 @@ def overseer(
     ] = None,
     plan: Annotated[bool, typer.Option("--plan", help="Ask for numbered steps; the words are the goal.")] = False,
     minutes: Annotated[float | None, typer.Option(help="The time that the plan has.")] = None,
-    go_on: Annotated[bool, typer.Option("--continue", "-c", help="Follow up on the last answer.")] = False,
-    background: Annotated[bool, typer.Option("--background", "-b", help="Queue it as a job.")] = False,
+    go_on: Annotated[bool, typer.Option("--continue", help="Follow up on the last answer.")] = False,
+    background: Annotated[bool, typer.Option("--background", help="Queue it as a job.")] = False,
     result: Annotated[str | None, typer.Option(metavar="JOB", help="Wait for a queued question's answer.")] = None,
     model: Model = None,
     project: opt.Project = None,
@@ -91,7 +91,7 @@ advice_app = group("advice", "Agents")
 def advice_group(
     ctx: typer.Context,
     unjudged: Annotated[bool, typer.Option("--unjudged", help="Only what has no verdict.")] = False,
-    query: Annotated[str, typer.Option("--search", "-s", help="Only what holds this text.")] = "",
+    query: Annotated[str, typer.Option("--grep", "-g", help="Only what holds this text.")] = "",
     limit: opt.Limit = 10,
     offset: opt.Offset = 0,
     project: opt.Project = None,

@@ -75,15 +75,15 @@ def disconnect(name: Name, as_json: opt.Json = False) -> None:
 @app.command()
 def tools(
     tool: Annotated[str, typer.Argument(help="Show this one's schema.")] = "",
-    server: Annotated[str, typer.Option("--server", "-s", help="Only this server's.")] = "",
-    query: Annotated[str, typer.Option("--query", "-q", help="Words to look for.")] = "",
+    server: Annotated[str, typer.Option("--server", help="Only this server's.")] = "",
+    query: Annotated[str, typer.Option("--grep", "-g", help="Words to look for.")] = "",
     limit: opt.Limit = 100,
     offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """List the connected servers' tools.
 
-    Example: `nexus proxy tools -s notes`
+    Example: `nexus proxy tools --server notes`
     """
     run(calls.tools, as_json)(server=server, tool=tool, query=query, limit=limit, offset=offset)
 

@@ -15,7 +15,7 @@ Task = Annotated[str, typer.Argument(help="What is to be done, or a ref such as 
 def read(
     task: Task,
     files: Annotated[list[str] | None, typer.Argument(help="Only these files, folders or patterns.")] = None,
-    budget: Annotated[int | None, typer.Option("--budget", "-b", help="Tokens. Default: by task and fuel.")] = None,
+    budget: Annotated[int | None, typer.Option("--budget", help="Tokens. Default: by task and fuel.")] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Print the code that a task needs, within a budget of tokens.

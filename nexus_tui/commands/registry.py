@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar
 
 import typer
+from typer.core import TyperGroup
 
 Panel = Literal[
     "Everyday", "Tasks", "Decisions", "Memory", "Sessions", "Fuel", "Insight", "Workspace", "Agents", "Runs", "Gateway",
@@ -17,6 +18,7 @@ Panel = Literal[
 Function = TypeVar("Function", bound=Callable[..., None])
 
 INDEX_PATH = os.path.join(os.path.dirname(__file__), "index.json")
+SYNONYMS = (("add", "create"), ("delete", "remove"), ("cancel", "stop"))
 DECLARED: dict[str, tuple[Panel, Callable[..., None] | typer.Typer]] = {}
 
 
@@ -30,9 +32,22 @@ def command(panel: Panel, name: str = "") -> Callable[[Function], Function]:
     return declare
 
 
+class Noun(TyperGroup):
+    """By itself a noun lists its things, and so does `NOUN list`. A verb may be typed as its synonym."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args[:1] == ["list"] and "list" not in self.commands and self.invoke_without_command:
+            args = args[1:]
+        return super().parse_args(ctx, args)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        meant = next((verbs for verbs in SYNONYMS if cmd_name in verbs), ())
+        return next((self.commands[verb] for verb in (cmd_name, *meant) if verb in self.commands), None)
+
+
 def group(name: str, panel: Panel) -> typer.Typer:
     """A command that has subcommands."""
-    app = typer.Typer()
+    app = typer.Typer(cls=Noun)
     DECLARED[name] = panel, app
     return app
 

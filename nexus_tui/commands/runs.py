@@ -16,7 +16,7 @@ from nexus_tui.commands.registry import command, group
 
 app = group("runs", "Runs")
 Run = Annotated[str, typer.Argument(metavar="RUN", help="Its id, such as 3 or run:3.")]
-Attempt = Annotated[int | None, typer.Option("--attempt", "-a", help="Its number, from 0. Default: the best.")]
+Attempt = Annotated[int | None, typer.Option("--attempt", help="Its number, from 0. Default: the best.")]
 Wait = Annotated[bool, typer.Option("--wait", "-w", help="Follow it to its end. Ctrl+C leaves it running.")]
 
 
@@ -42,17 +42,17 @@ def run_tasks(
     board: Annotated[bool, typer.Option("--board", help="Run every ready task, in dependency order.")] = False,
     agents: Annotated[
         list[str] | None,
-        typer.Option("--agent", "--client", help="claude, codex, gemini or an agent of the pool; repeat it."),
+        typer.Option("--agent", "-a", help="claude, codex, gemini or an agent of the pool; repeat it."),
     ] = None,
     command: Annotated[str | None, typer.Option(help="Run this in place of an agent; the prompt is its stdin.")] = None,
     check: Annotated[str | None, typer.Option(help="Decides which attempts pass. Default: the project's own.")] = None,
-    workers: Annotated[int, typer.Option("--workers", "-n", help="Attempts at each task.")] = 1,
+    workers: Annotated[int, typer.Option("--workers", help="Attempts at each task.")] = 1,
     minutes: Annotated[float | None, typer.Option(help="For each agent, and each check. Default: 60.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="Start no further agent after so many.")] = None,
     max_cost: Annotated[float | None, typer.Option(help="Start no further agent after so many US dollars.")] = None,
     concurrency: Annotated[int, typer.Option("--concurrency", "-j", help="With --board: tasks at a time.")] = 2,
     max_tasks: Annotated[int, typer.Option(help="With --board: tasks in all.")] = 20,
-    tag: Annotated[str | None, typer.Option(help="With --board: only tasks with this tag.")] = None,
+    tag: Annotated[str | None, typer.Option("--tag", "-t", help="With --board: only tasks with this tag.")] = None,
     local: Annotated[bool, typer.Option("--local", help="Use no other machine.")] = False,
     wait: Wait = False,
     as_json: opt.Json = False,
@@ -113,7 +113,7 @@ def show_board(wait: Wait = False, as_json: opt.Json = False) -> None:
 def output(
     id: Run,
     attempt: Attempt = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until it ends.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep printing until it ends.")] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Print what an attempt's agent and check have said.

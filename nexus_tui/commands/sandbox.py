@@ -27,9 +27,9 @@ def status(ctx: typer.Context, as_json: opt.Json = False) -> None:
 @app.command("run")
 def run_code(
     file: Annotated[Path | None, typer.Argument(help="The program, or - for standard input.")] = None,
-    code: Annotated[str, typer.Option("--code", "-c", help="The program's text, in place of a file.")] = "",
+    code: Annotated[str, typer.Option("--code", help="The program's text, in place of a file.")] = "",
     language: Annotated[
-        str, typer.Option("--language", "-l", help="python, node or shell. Default: by the file's name, or python.")
+        str, typer.Option("--language", help="python, node or shell. Default: by the file's name, or python.")
     ] = "",
     beside: Annotated[list[Path] | None, typer.Option("--with", help="A text file to put beside it.")] = None,
     timeout: Annotated[float, typer.Option(help="Seconds.")] = tools.TIMEOUT,
@@ -39,7 +39,7 @@ def run_code(
 ) -> None:
     """Run a program in a throwaway folder. Exits with 1 unless it succeeds.
 
-    Example: `nexus sandbox run -l node -c "console.log(6 * 7)"`
+    Example: `nexus sandbox run --language node --code "console.log(6 * 7)"`
     """
     if bool(file) == bool(code):
         raise typer.BadParameter("Give a file or --code, and not both.")

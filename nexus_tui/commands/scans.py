@@ -63,11 +63,14 @@ def deps(path: Place = None, limit: opt.Limit = 200, offset: opt.Offset = 0, as_
 def review(
     base: Annotated[str | None, typer.Argument(help="A branch or a range. Default: uncommitted work.")] = None,
     staged: Annotated[bool, typer.Option("--staged", help="Only what is staged.")] = False,
-    files: Annotated[list[str] | None, typer.Option("--file", "-f", help="Only this file or folder.")] = None,
+    files: Annotated[
+        list[str] | None, typer.Option("--files", "--file", "-f", help="Only this file or folder.")
+    ] = None,
     with_deps: Annotated[bool, typer.Option("--deps", help="Check changed lock files against OSV.")] = False,
     use_model: Annotated[bool, typer.Option("--use-model", help="Ask a model for its opinion too.")] = False,
-    model: Annotated[str | None, typer.Option("--model", help="Ask this model.")] = None,
+    model: Annotated[str | None, typer.Option("--model", "-m", help="Ask this model.")] = None,
     limit: opt.Limit = 200,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Review a diff. Exits with 1 on a serious finding.
@@ -78,6 +81,13 @@ def review(
 
     chosen = [os.path.abspath(name) for name in files or ()]
     result = run(review_code, as_json)(
-        base=base, staged=staged, files=chosen, deps=with_deps, use_model=use_model, model=model, limit=limit
+        base=base,
+        staged=staged,
+        files=chosen,
+        deps=with_deps,
+        use_model=use_model,
+        model=model,
+        limit=limit,
+        offset=offset,
     )
     raise typer.Exit(0 if result["passed"] else 1)

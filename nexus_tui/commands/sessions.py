@@ -15,7 +15,7 @@ def session(
     summary: Annotated[list[str] | None, typer.Argument(help="Default: one drafted from what was recorded.")] = None,
     decisions: Annotated[list[str] | None, typer.Option("--decisions", "-d", help="Repeat for more.")] = None,
     blockers: Annotated[list[str] | None, typer.Option("--blockers", "-b", help="Repeat for more.")] = None,
-    files: Annotated[list[str] | None, typer.Option("--files", "-f", help="Paths that changed.")] = None,
+    files: Annotated[list[str] | None, typer.Option("--files", "--file", "-f", help="Paths that changed.")] = None,
     tags: opt.Tags = None,
     project: opt.Project = None,
     as_json: opt.Json = False,

@@ -21,8 +21,10 @@ _PLOTTED_DAYS = 30
 
 @command("Fuel")
 def spend(
-    by: Annotated[core.By, typer.Option("--by", "-b", case_sensitive=False, help="What each row is.")] = "day",
-    client: Annotated[core.Client | None, typer.Option("--client", case_sensitive=False, help="Only this one.")] = None,
+    by: Annotated[core.By, typer.Option("--by", case_sensitive=False, help="What each row is.")] = "day",
+    client: Annotated[
+        core.Client | None, typer.Option("--client", "-c", case_sensitive=False, help="Only this one.")
+    ] = None,
     project: Annotated[str, typer.Option("--project", "-P", help="A name or path; . is the current one.")] = "*",
     since: Annotated[str | None, typer.Option(help="The first day: 2026-03-14, today, yesterday or 7d.")] = None,
     until: Annotated[str | None, typer.Option(help="The last day.")] = None,

@@ -17,6 +17,8 @@ def think(
     context: Annotated[str, typer.Option("--context", "-c", help="What you will need to know to resume it.")] = "",
     task: Annotated[str | None, typer.Option("--task", help="Completing this task resolves it.")] = None,
     project: opt.Project = None,
+    limit: opt.Limit = 50,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Push, list or pop thoughts to come back to.
@@ -39,5 +41,5 @@ def think(
         )
     else:
         run(thoughts.list_thoughts, as_json, empty='No thoughts here. Push one with: nexus think "..."')(
-            project=project
+            project=project, limit=limit, offset=offset
         )

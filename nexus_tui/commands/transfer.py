@@ -36,10 +36,10 @@ def export(
     path: Annotated[str, typer.Argument(help="The file to write. Default: standard output.")] = "-",
     format: Annotated[
         exporting.Format | None,
-        typer.Option("--format", "-f", case_sensitive=False, help="Default: markdown for a .md file, else json."),
+        typer.Option("--format", case_sensitive=False, help="Default: markdown for a .md file, else json."),
     ] = None,
     project: Annotated[str, typer.Option("--project", "-P", help="Only this project. Default: all.")] = "*",
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    replace: opt.Replace = False,
     as_json: opt.Json = False,
 ) -> None:
     """Write everything out: JSON to import elsewhere, or Markdown to read.
@@ -48,7 +48,7 @@ def export(
     """
     with showing_progress():
         if path != "-":
-            run(exporting.export, as_json)(path=path, format=format, project=project, overwrite=force)
+            run(exporting.export, as_json)(path=path, format=format, project=project, overwrite=replace)
             return
         with Context() as ctx, open(sys.stdout.fileno(), "w", encoding="utf-8", newline="\n", closefd=False) as out:
             exporting.write(ctx, out, format or "json", project)
@@ -58,6 +58,8 @@ def export(
 def backup(
     show: Annotated[bool, typer.Option("--list", "-l", help="List the backups instead.")] = False,
     keep: Annotated[int | None, typer.Option("--keep", help="How many to keep. Default: 10.")] = None,
+    limit: opt.Limit = 200,
+    offset: opt.Offset = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Back up the store and the library, even while they are in use.
@@ -65,7 +67,7 @@ def backup(
     Example: `nexus backup`, or `nexus backup --list`
     """
     if show:
-        run(backups.list_backups, as_json)(limit=10**6)
+        run(backups.list_backups, as_json)(limit=limit, offset=offset)
     else:
         run(backups.backup, as_json)(keep=keep)
 

@@ -89,7 +89,9 @@ def map_(url: Site, depth: Depth = 1, limit: Pages = 50, about: About = "", as_j
 @app.command("research")
 def research_(
     words: Words,
-    model: Annotated[Literal["mini", "pro", "auto"], typer.Option(help="mini is narrow, pro broad.")] = "auto",
+    model: Annotated[
+        Literal["mini", "pro", "auto"], typer.Option("--model", "-m", help="mini is narrow, pro broad.")
+    ] = "auto",
     as_json: opt.Json = False,
 ) -> None:
     """Have Tavily write a report with sources. It takes minutes, and 4 to 250 credits.
@@ -101,7 +103,9 @@ def research_(
 
 @app.command()
 def ask(
-    words: Words, model: Annotated[str, typer.Option(help="A DashScope model.")] = "", as_json: opt.Json = False
+    words: Words,
+    model: Annotated[str, typer.Option("--model", "-m", help="A DashScope model.")] = "",
+    as_json: opt.Json = False,
 ) -> None:
     """Have Qwen search and answer in prose. Needs DASHSCOPE_API_KEY.
 

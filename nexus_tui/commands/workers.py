@@ -38,13 +38,13 @@ def worker(
 
 
 @app.callback(invoke_without_command=True)
-def list_workers(ctx: typer.Context, as_json: opt.Json = False) -> None:
+def list_workers(ctx: typer.Context, limit: opt.Limit = 200, offset: opt.Offset = 0, as_json: opt.Json = False) -> None:
     """List the workers that are up, or stop this machine's.
 
     Example: `nexus workers`
     """
     if ctx.invoked_subcommand is None:
-        run(background.list_workers, as_json)(limit=1_000)
+        run(background.list_workers, as_json)(limit=limit, offset=offset)
 
 
 @app.command()

@@ -59,14 +59,14 @@ def run_workflow(
 def done(
     id: Id,
     step: Annotated[str, typer.Argument(help="Needed if several are waiting.")] = "",
-    result: Annotated[str, typer.Option("--result", "-r", help="Its output, for later steps.")] = "",
+    result: Annotated[str, typer.Option("--result", help="Its output, for later steps.")] = "",
     error: Annotated[str, typer.Option(help="Why it could not be done. This fails the step.")] = "",
     wait: Wait = False,
     as_json: opt.Json = False,
 ) -> None:
     """Report a step that a run was waiting for you to do.
 
-    Example: `nexus workflows done k3f9 approve -r "Looks right"`
+    Example: `nexus workflows done k3f9 approve --result "Looks right"`
     """
     report(lambda ctx: workflows.step_done(ctx, id=id, step=step, result=result, error=error), wait, as_json)
 
@@ -95,7 +95,7 @@ def fly(
     resume: Annotated[str, typer.Option(metavar="ID", help="Continue this mission from its last checkpoint.")] = "",
     allow: Allow = None,
     review: Annotated[bool, typer.Option("--review", help="Wait for your approval of the plan.")] = False,
-    model: Annotated[str, typer.Option(help="Default: the one in the settings.")] = "",
+    model: Annotated[str, typer.Option("--model", "-m", help="Default: the one in the settings.")] = "",
     max_steps: Annotated[int, typer.Option(help="The longest plan.")] = autopilot.STEPS,
     wait: Wait = False,
     as_json: opt.Json = False,
@@ -123,7 +123,7 @@ def fly(
 def list_schedules(
     ctx: typer.Context, limit: opt.Limit = 50, offset: opt.Offset = 0, as_json: opt.Json = False
 ) -> None:
-    """List, add and remove work that runs later.
+    """List, add and delete work that runs later.
 
     Example: `nexus schedules add --cron "0 3 * * *" --name nightly -- pytest`
     """
@@ -167,10 +167,10 @@ def add(
     )
 
 
-@timetable.command()
-def remove(name: Annotated[str, typer.Argument(help="Its name or id.")], as_json: opt.Json = False) -> None:
-    """Remove a schedule.
+@timetable.command("delete")
+def delete_schedule(name: Annotated[str, typer.Argument(help="Its name or id.")], as_json: opt.Json = False) -> None:
+    """Delete a schedule.
 
-    Example: `nexus schedules remove nightly`
+    Example: `nexus schedules delete nightly`
     """
     run(schedules.remove, as_json)(name=name)

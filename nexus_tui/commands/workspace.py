@@ -53,7 +53,7 @@ def empty(yes: opt.Yes = False, as_json: opt.Json = False) -> None:
 def show(context: typer.Context, as_json: opt.Json = False) -> None:
     """Show what tools may reach from here, or analyze, survey and pack the project.
 
-    Example: `nexus workspace pack --tokens 8000 > pack.txt`
+    Example: `nexus workspace pack --budget 8000 > pack.txt`
     """
     if not context.invoked_subcommand:
         run(system.info, as_json)()
@@ -80,7 +80,7 @@ def suggest(path: Folder = None, as_json: opt.Json = False) -> None:
 @workspace.command("pack")
 def pack_files(
     path: Folder = None,
-    tokens: Annotated[int | None, typer.Option("--tokens", help="The budget. Default: 28,000.")] = None,
+    tokens: Annotated[int | None, typer.Option("--budget", help="Tokens. Default: 28,000.")] = None,
     glob: Annotated[str | None, typer.Option("--glob", help="Only the contents of files like these.")] = None,
     as_json: opt.Json = False,
 ) -> None:

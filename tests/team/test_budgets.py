@@ -72,7 +72,7 @@ def test_an_agents_day_and_the_whole_day_have_limits_until_tomorrow(ctx, clock, 
     call(ctx, "nexus_set_budget", period="agent", agent="wren", requests=1)
     call(ctx, "nexus_set_budget", period="day", requests=2)
     call(ctx, "nero_ask", agent="wren", message="Go")
-    with pytest.raises(OverLimit, match=r"wren's daily budget of 1 request.*--agent wren --requests"):
+    with pytest.raises(OverLimit, match=r"wren's daily budget of 1 request.*--agent wren --max-requests"):
         call(ctx, "nero_ask", agent="wren", message="Go")
     call(ctx, "nero_ask", agent="otter", message="Go")
     with pytest.raises(OverLimit, match="Today's budget of 2 requests"):

@@ -238,7 +238,7 @@ def test_the_command_line_streams_follows_up_and_takes_a_verdict(models, records
     done = nexus("overseer", "what", "first?")
     assert done.stdout == "Do task:1, not [unverified task]\n"
     assert "task:9" in done.stderr and "(advice:1; mock, " in done.stderr
-    assert nexus_json("overseer", "-c", "why?")["answer"] == "It is urgent."
+    assert nexus_json("overseer", "--continue", "why?")["answer"] == "It is urgent."
     assert "Do task:1" in json.dumps(models.requests[-1]["messages"][2])
     assert "Marked advice:1 as rejected" in nexus("advice", "verdict", "1", "Reject", "too", "soon").stdout
     assert "verdict: rejected too soon" in nexus("advice", "show", "2").stdout

@@ -223,7 +223,7 @@ def test_a_manager_assigns_sends_work_back_and_answers(ctx, models):
 
 def test_commands_print_the_answers_and_exit_1_if_some_are_missing(ctx, repo, models):
     write(repo, {"a.py": "", "b.py": ""})
-    done = nexus("agent", "fanout", "Review {item}", "a.py", "b.py", "--requests", "1", code=1)
+    done = nexus("agent", "fanout", "Review {item}", "a.py", "b.py", "--max-requests", "1", code=1)
     assert "Ready." in done.stdout and "1 of 2 steps answered" in done.stdout
     result = nexus_json("agent", "delegate", "debugger", "why", "--context", "-", stdin="A traceback")
     assert result["response"] == "Ready." and "A traceback" in models.text()

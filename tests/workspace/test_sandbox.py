@@ -155,7 +155,7 @@ def test_one_huge_allocation_is_refused_by_the_kernel(ctx, bwrap):
 
 
 def test_code_and_its_children_die_with_nexus(isolation):
-    with subprocess.Popen([*NEXUS, "sandbox", "run", "-c", "import os; os.system('sleep 600')"]) as process:
+    with subprocess.Popen([*NEXUS, "sandbox", "run", "--code", "import os; os.system('sleep 600')"]) as process:
         try:
             family = psutil.Process(process.pid).children
             wait_for(lambda: any(_name(each) == "sleep" for each in family(recursive=True)))
