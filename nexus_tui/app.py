@@ -18,7 +18,10 @@ class Cockpit(Everywhere):
         Destination("8", "Handover", "nexus_tui.screens.handover:HandoverScreen", "brief"),
         Destination("9", "Memory", "nexus_tui.screens.memory:MemoryScreen", "memories recall"),
         Destination(
-            "0", "Agents", "nexus_tui.screens.agents:AgentsScreen", "runs pool budgets jobs workflows schedules workers"
+            "0",
+            "Agents",
+            "nexus_tui.screens.agents:AgentsScreen",
+            "runs pool budgets personas jobs workflows schedules workers",
         ),
         Destination("", "Gateway", "nexus_tui.screens.gateway:GatewayScreen", "keys tokens usage settings audit"),
     )

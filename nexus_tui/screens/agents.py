@@ -1,4 +1,4 @@
-"""Screen 0: runs and their attempts, the pool, and the jobs, workflows, schedules and workers of the engine."""
+"""Screen 0: runs, the pool and the personas, and the jobs, workflows, schedules and workers of the engine."""
 
 import asyncio
 from contextlib import suppress
@@ -14,6 +14,7 @@ from nexus_tui.shell.page import Page
 from nexus_tui.shell.store import PATIENCE
 from nexus_tui.widgets.agents.desk import Desk
 from nexus_tui.widgets.agents.jobs import Jobs, Workflows
+from nexus_tui.widgets.agents.personas import Personas
 from nexus_tui.widgets.agents.pool import Pool
 from nexus_tui.widgets.agents.runs import Runs
 from nexus_tui.widgets.agents.schedules import Schedules, Workers
@@ -49,7 +50,7 @@ class AgentsScreen(Page):
 
     def body(self) -> ComposeResult:
         self.runs, self.pool, self.jobs = Runs(self), Pool(self), Jobs(self)
-        self.views = (self.runs, self.pool, self.jobs, Workflows(self), Schedules(self), Workers(self))
+        self.views = (self.runs, self.pool, Personas(self), self.jobs, Workflows(self), Schedules(self), Workers(self))
         self.view: Desk = self.runs
         for view in self.views[1:]:
             view.display = False

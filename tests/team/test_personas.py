@@ -2,7 +2,9 @@
 
 import pytest
 
-from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
+from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound, OverLimit
+from nexus_core.runtime.context import Context
+from tests.models import use
 from tests.support import call, nexus, nexus_json, write
 
 POTTER = (
@@ -89,3 +91,22 @@ def test_an_agent_spawned_from_a_persona_keeps_a_copy(ctx, models):
     assert "Throw pots.\n\nBe brief." in models.text() and "/messages" in models.paths[0]
     first, second, *_ = call(ctx, "agent_list")["items"]
     assert (first["name"], first["kind"], first["status"], second["kind"]) == ("wren", "agent", "idle", "persona")
+
+
+def test_what_a_persona_was_asked_did_and_said_is_kept_and_travels_in_an_export(ctx, models, tmp_path):
+    models.script(use("read_file", path="README.md"), "It is an orchard.", "Fine.")
+    call(ctx, "agent_delegate", agent="architect", task="What is this?", context="A long diff")
+    call(ctx, "agent_delegate", agent="debugger", task="And you?")
+    with pytest.raises(OverLimit):
+        call(ctx, "agent_delegate", agent="debugger", task="Too dear", max_total_tokens=1)
+    (turn,) = call(ctx, "nexus_agent_transcript", agent="Architect")["items"]
+    assert (turn["agent"], turn["message"], turn["response"]) == ("architect", "What is this?", "It is an orchard.")
+    assert "# Orchard" in turn["tool_calls"][0]["result"] and turn["figures"]["requests"] == 2
+    assert not call(ctx, "nexus_agent_transcript", agent="architect", project="elsewhere")["total"]
+    with pytest.raises(NotFound, match="no agent"):
+        call(ctx, "nexus_agent_transcript", agent="nobody")
+    call(ctx, "nexus_export", path=str(tmp_path / "all.json"))
+    with Context(home=str(tmp_path / "other")) as other:
+        call(other, "nexus_import", kind="nexus", path=str(tmp_path / "all.json"))
+        turns = call(other, "nexus_agent_transcript", agent="persona:debugger")["items"]
+    assert [(turn["status"], turn["response"]) for turn in turns] == [("failed", ""), ("done", "Fine.")]

@@ -90,6 +90,16 @@ async def test_without_a_model_the_pool_says_how_to_get_one_and_keeps_the_messag
         assert user.app.focused.value == "now?"
 
 
+async def test_a_persona_shows_what_others_asked_it_and_takes_a_task(ctx, models):
+    models.script(use("read_file", path="README.md"), "An [b]orchard.", "Prune it.")
+    call(ctx, "agent_delegate", agent="architect", task="What is this?")
+    async with cockpit((80, 24)) as user:
+        await user.press(":", *"personas", "enter", "/", *"architect", "enter")
+        await user.sees("1 task", "› What is this?", "read_file README.md", "An [b]orchard.")
+        await user.press("a", *"next?", "enter")
+        await user.sees("2 tasks", "› next?", "Prune it.")
+
+
 async def test_a_card_is_run_reviewed_sent_back_and_merged_and_another_is_stopped_and_discarded(ctx, repo, tmp_path):
     first, second = add_task(ctx, priority=1), add_task(ctx, "Dig a pond")
     command = script(
@@ -150,7 +160,7 @@ from tests.tui.driver import cockpit
 async def look():
     async with cockpit() as user:
         await user.sees("◆ answer")
-        for key, text in zip("0vvvvv", ("No runs", "No agents", "Ship it?", "ship", "@daily", "on demand")):
+        for key, text in zip("0vvvvvv", ("No runs", "No agents", "architect", "Ship it?", "ship", "@daily", "on demand")):
             await user.press(key)
             await user.sees(text)
 

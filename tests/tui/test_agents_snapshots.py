@@ -11,6 +11,6 @@ def test_screen(looks_right, keys, look):
     assert looks_right(keys, look)
 
 
-@pytest.mark.parametrize("keys", ["0 enter l", "0 v v v enter"], ids=["review", "workflow"])
+@pytest.mark.parametrize("keys", ["0 enter l", "0 v v v v enter"], ids=["review", "workflow"])
 def test_inside(looks_right, keys):
     assert looks_right(keys, "full-80x24")

@@ -4,12 +4,13 @@ members.named(ctx, "code-reviewer").ask(ctx, "Review src/auth.py")["response"]
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
 from nexus_core.adapters.model_types import Endpoint
-from nexus_core.agents import budgets, calls, models, roster, toolbox, turns
+from nexus_core.agents import budgets, calls, models, roster, toolbox, transcripts, turns
 from nexus_core.errors import NotFound, Unavailable
 from nexus_core.knowledge import personas, shelves
 from nexus_core.runtime.context import Context
@@ -43,6 +44,7 @@ class Member:
     agent: Record | None = None
     """The pool's record. Such a member remembers, and has its grants; any other starts fresh, and only reads."""
     max_tokens: int = 4_096
+    is_persona: bool = False
     _endpoint: Endpoint | None = field(default=None, repr=False)
 
     def copy(self) -> "Member":
@@ -74,18 +76,25 @@ class Member:
         if self.agent and not output:
             answer = turns.take(ctx, self.agent, prompt)
         else:
-            reply = calls.ask(
-                ctx,
-                prompt,
-                instructions="\n\n".join(filter(None, [self.instructions, _TOOL_RULES * tools, _RULES])),
-                model=endpoint,
-                tools=toolbox.tools(ctx, self.name, project=self.project, only_granted=True) if tools else (),
-                output=output,
-                max_tokens=self.max_tokens,
-                max_steps=max_steps,
-                account=self.account,
-                on_step=on_step,
-            )
+            kept = transcripts.keeping(ctx, self.name, self.project, message) if self.is_persona else nullcontext(None)
+            with kept as keep:
+
+                def advance(reply: calls.Reply) -> None:
+                    for listener in filter(None, (keep, on_step)):
+                        listener(reply)
+
+                reply = calls.ask(
+                    ctx,
+                    prompt,
+                    instructions="\n\n".join(filter(None, [self.instructions, _TOOL_RULES * tools, _RULES])),
+                    model=endpoint,
+                    tools=toolbox.tools(ctx, self.name, project=self.project, only_granted=True) if tools else (),
+                    output=output,
+                    max_tokens=self.max_tokens,
+                    max_steps=max_steps,
+                    account=self.account,
+                    on_step=advance,
+                )
             answer = {"agent": self.name, "response": reply.text} | reply.tools_used() | reply.figures()
             if output:
                 answer["output"] = reply.output.model_dump()
@@ -113,7 +122,8 @@ def plain(name: str, model: str | None = None, project: str | None = None) -> Me
 
 def _of_persona(persona: Entry, model: str | None, project: str | None) -> Member:
     name, about, model = persona["name"], persona["description"], model or persona["model"] or None
-    return Member(name, budgets.Account(name), about, personas.prompt(persona), model, persona["tags"], project)
+    prompt = personas.prompt(persona)
+    return Member(name, budgets.Account(name), about, prompt, model, persona["tags"], project, is_persona=True)
 
 
 def _of_agent(ctx: Context, agent: Record) -> Member:

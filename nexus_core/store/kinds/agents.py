@@ -1,4 +1,4 @@
-"""The pool's agents, and the turns of their conversations."""
+"""The pool's agents, and the turns that they and personas take."""
 
 from typing import Any
 
@@ -61,6 +61,7 @@ TURN = Kind(
     table="turns",
     fields={
         "agent_id": Pointer("agent", owned=True),
+        "persona": Text(NAME_LIMIT),
         "message": Text(required=True),
         "status": Choice("running", "done", "failed", "cancelled", "interrupted"),
         "error": Text(),
@@ -71,6 +72,6 @@ TURN = Kind(
         "replies": "SELECT json_group_array(json_extract(value, '$.text')) FROM json_each(r.steps)"
         " WHERE json_extract(value, '$.role') = 'assistant' AND json_extract(value, '$.text') != ''"
     },
-    remarks=lambda turn: [f"with agent:{turn['agent_id']}", turn["message"]],
+    remarks=lambda turn: [f"with {turn['persona'] or 'agent:' + str(turn['agent_id'])}", turn["message"]],
     volatile=("status", "error", "figures", "steps"),
 )
