@@ -107,13 +107,13 @@ class Bench:
         return int(self.run([sys.executable, "-S", "-c", _PEAK, *command], stdin, **env)) / 1e6
 
     @contextmanager
-    def server(self, command: Command, **env: str) -> Iterator["Server"]:
+    def server(self, command: Command, *, stateless: bool = False, **env: str) -> Iterator["Server"]:
         pipe = subprocess.PIPE
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=self.repo, env=self.env | env
         ) as process:
             try:
-                yield Server(process)
+                yield Server(process, stateless=stateless)
             finally:
                 process.terminate()
 
@@ -121,13 +121,19 @@ class Bench:
 class Server:
     """An MCP server over stdio. The client is bare JSON-RPC, so that no SDK's cost is counted on either side."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+    def __init__(self, process: "subprocess.Popen[bytes]", *, stateless: bool = False) -> None:
         self.process = process
         self._last_id = 0
         client = {"name": "benchmark", "version": "1"}
-        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-        self._send({"method": "notifications/initialized"})
-        self.request("tools/list")
+        self._always: dict[str, Any] = {}
+        if stateless:
+            about = {"protocolVersion": "2026-07-28", "clientCapabilities": {}, "clientInfo": client}
+            self._always["_meta"] = {f"io.modelcontextprotocol/{name}": value for name, value in about.items()}
+            self.request("server/discover")
+        else:
+            self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+            self._send({"method": "notifications/initialized"})
+        assert self.request("tools/list")["tools"]
 
     def call(self, tool: str, /, **arguments: Any) -> str:
         """A tool's text. A call that fails would be quick, so it ends the benchmark."""
@@ -138,7 +144,7 @@ class Server:
 
     def request(self, method: str, **params: Any) -> dict[str, Any]:
         self._last_id += 1
-        self._send({"id": self._last_id, "method": method, "params": params})
+        self._send({"id": self._last_id, "method": method, "params": params | self._always})
         assert self.process.stdout
         while (message := json.loads(self.process.stdout.readline())).get("id") != self._last_id:
             pass

@@ -18,7 +18,8 @@ from nexus_core.runtime import progress, toolsets
 from nexus_core.runtime.context import Context
 from nexus_tui.mcp_server import runner
 from nexus_tui.mcp_server.callers import Caller, Callers
-from nexus_tui.mcp_server.server import FRAME_LIMIT, assemble, build
+from nexus_tui.mcp_server.pipes import FRAME_LIMIT
+from nexus_tui.mcp_server.server import assemble, build
 from tests.support import NEXUS, nexus
 from tests.test_mcp import by_hand, create, listed, text
 

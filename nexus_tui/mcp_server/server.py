@@ -14,9 +14,6 @@ from nexus_tui.mcp_server.resources import Resources
 from nexus_tui.mcp_server.runner import Runner
 from nexus_tui.mcp_server.tools import Tools
 
-FRAME_LIMIT = 2**20
-"""Bytes in one message from a client."""
-
 INSTRUCTIONS = (
     "Nexus is the memory and task board that all agents on this project share. Use it to see where work stands"
     " (nexus_brief), to claim a task before starting, to record decisions, and to leave a handover before you stop."

@@ -24,7 +24,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.hub.link import REQUEST_LIMIT
 from nexus_core.runtime.operation import Result
 from nexus_tui.mcp_server.hub import threads
-from nexus_tui.mcp_server.server import FRAME_LIMIT
+from nexus_tui.mcp_server.pipes import FRAME_LIMIT
 
 BODY_SECONDS = 60
 _USE_NOTED_EVERY = 60

@@ -32,8 +32,9 @@ from nexus_core.text import count
 from nexus_tui.mcp_server.hub import admin, packets
 from nexus_tui.mcp_server.hub.gate import Gate, is_loopback
 from nexus_tui.mcp_server.hub.visitors import Visitors
+from nexus_tui.mcp_server.pipes import FRAME_LIMIT
 from nexus_tui.mcp_server.runner import Runner
-from nexus_tui.mcp_server.server import FRAME_LIMIT, assemble
+from nexus_tui.mcp_server.server import assemble
 
 MCP_PATHS = ("/mcp", "/mcp/")
 SESSIONS = 2_000
