@@ -20,7 +20,7 @@ def local(stored: str, pattern: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def day(stored: str) -> str:
-    return local(stored, "%Y-%m-%d")
+    return datetime.fromisoformat(stored).astimezone().date().isoformat()
 
 
 def ago(stored: str, now: datetime) -> str:

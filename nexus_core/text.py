@@ -16,6 +16,8 @@ def size(text: str) -> int:
 
 def clip(text: str, limit: int) -> str:
     """At most `limit` bytes of UTF-8, ending in an ellipsis if anything was cut."""
+    if len(text) <= limit and text.isascii():
+        return text
     head = text[: limit + 1].encode(errors="replace")
     if len(head) <= limit:
         return head.decode()

@@ -46,10 +46,15 @@ class Records:
             {"ids": json.dumps(list(ids)), "now": self.now()},
         )
         encoded = [*kind.derived, *(name for name, field in kind.fields.items() if field.is_json)]
-        return [
-            {"kind": kind.name, "ref": f"{kind.name}:{row['id']}", **row, **{n: json.loads(row[n]) for n in encoded}}
-            for row in rows
-        ]
+        records = []
+        for row in rows:
+            record: Record = {"kind": kind.name, "ref": f"{kind.name}:{row['id']}"}
+            # A row finds a name by trying each column in turn, so unpacking it as a mapping is quadratic.
+            record.update(zip(row.keys(), row, strict=True))
+            for name in encoded:
+                record[name] = [] if record[name] == "[]" else json.loads(record[name])
+            records.append(record)
+        return records
 
     def find(self, ref: str) -> Record | None:
         kind, id = parse_ref(ref)
