@@ -1,11 +1,15 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from nexus_core.errors import Busy, Invalid, StoreError
+from nexus_core.runtime.context import Context
 from nexus_core.store import library
+from tests.support import call
 
 
 def skill(name, instructions="Do it."):
@@ -132,3 +136,68 @@ def test_a_dump_loads_whole_and_a_clash_keeps_both_once(folder, tmp_path):
     assert names(other) == ["deploy", "deploy-2"]
     library.load(str(other), dump, replace=True)
     assert library.dump(str(other)) == dump
+
+
+def saved(ctx):
+    """The skill as the file has it, and as its history has it."""
+    loaded = call(ctx, "skill_load", name="fire")["instructions"]
+    in_file = json.loads(Path(ctx.home, "library.json").read_bytes())["skills"].values()
+    assert [each["instructions"] for each in in_file if each["name"] == "fire"] == [[loaded]]
+    return loaded, [each["after"]["instructions"] for each in call(ctx, "skill_history", name="fire")["items"]]
+
+
+def drafts(ctx):
+    return list(Path(ctx.home).glob(".*.draft"))
+
+
+def test_a_change_whose_commit_fails_leaves_the_file_as_it_was(ctx):
+    call(ctx, "skill_save", **skill("fire", "Slowly."))
+    ctx.db.rows("CREATE TEMP TRIGGER full BEFORE INSERT ON events BEGIN SELECT no_space_left(); END")
+    with pytest.raises(StoreError):
+        call(ctx, "skill_save", **skill("fire", "Quickly."))
+    assert saved(ctx) == ("Slowly.", ["Slowly."])
+    assert not drafts(ctx)
+
+
+def test_a_transaction_sees_its_own_changes_and_others_only_what_it_commits(ctx):
+    call(ctx, "skill_save", **skill("fire", "One."))
+    with Context() as other, ctx.db.transaction():
+        call(ctx, "skill_save", **skill("fire", "Two."))
+        with suppress(Invalid), ctx.db.transaction():
+            call(ctx, "skill_save", **skill("fire", "Three."))
+            call(ctx, "skill_save", **skill("!!!"))
+        assert call(ctx, "skill_load", name="fire")["instructions"] == "Two."
+        assert saved(other) == ("One.", ["One."])
+    assert not drafts(ctx)
+    assert saved(ctx) == ("Two.", ["Two.", "One."])
+
+
+def die_saving(at):
+    script = f"""
+import os
+from nexus_core.knowledge.skills import save_skill
+from nexus_core.runtime.context import Context
+from nexus_core.store import events, library
+{at} = lambda *_: os._exit(9)
+save_skill(Context(), name="fire", instructions="Quickly.")
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+
+
+@pytest.mark.parametrize(
+    ("at", "history"), [("events.Event.save", ["Slowly."]), ("library._finish", ["Quickly.", "Slowly."])]
+)
+def test_a_death_just_before_or_after_the_commit_leaves_the_file_and_its_history_agreed(ctx, at, history):
+    call(ctx, "skill_save", **skill("fire", "Slowly."))
+    die_saving(at)
+    assert saved(ctx) == (history[0], history)
+    call(ctx, "skill_save", **skill("glaze"))
+    assert not drafts(ctx)
+
+
+def test_an_edit_by_hand_after_such_a_death_is_kept(ctx):
+    call(ctx, "skill_save", **skill("fire", "Slowly."))
+    die_saving("library._finish")
+    file = Path(ctx.home, "library.json")
+    file.write_bytes(file.read_bytes().replace(b"Slowly.", b"By hand."))
+    assert saved(ctx) == ("By hand.", ["Quickly.", "Slowly."])

@@ -45,12 +45,25 @@ class Database:
         self.path = os.path.join(home, "nexus.db")
         self._wait = wait
         self._watch = _Watch()
+        self.afterwards: dict[str, Callable[[], None]] = {}
+        """What to do, by name, once the open transaction has been committed or rolled back."""
+        self._read_only = False
+        self._connection: sqlite3.Connection | None = self._connect()
+        self._let_go()
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
         try:
-            self._open()
+            return self._open()
         except (OSError, sqlite3.Error) as error:
             raise self._explain(error) from error
 
-    def _open(self) -> None:
+    def _open(self) -> sqlite3.Connection:
         os.makedirs(self.home, mode=0o700, exist_ok=True)
         # SQLite takes an emptied file for a new one. The marker tells the two apart.
         marker = self.path + ".created"
@@ -59,27 +72,31 @@ class Database:
                 os.remove(marker)
         elif os.path.exists(marker) and not os.path.getsize(self.path):
             raise StoreError(f"The store {self.path} has been emptied.", _RESTORE)
-        self.connection = sqlite3.connect(self.path, self._wait, isolation_level=None, check_same_thread=False)
+        self._read_only = not os.access(self.path, os.W_OK) and os.path.exists(self.path)
+        connection = sqlite3.connect(self.path, self._wait, isolation_level=None, check_same_thread=False)
         try:
-            behind = migrate.is_behind(self.connection, self.path)
-            self._use_wal()
-            self.connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=FAST")
+            behind = migrate.is_behind(connection, self.path)
+            self._use_wal(connection)
+            connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=FAST")
             if behind:
                 os.chmod(self.path, 0o600)
-                migrate.upgrade(self.connection, self.path)
+                migrate.upgrade(connection, self.path)
                 os.close(os.open(marker, os.O_CREAT | os.O_WRONLY, 0o600))
         except BaseException:
-            self.connection.close()
+            connection.close()
             raise
-        self.connection.row_factory = sqlite3.Row
-        self.connection.create_function("casefold", 1, str.casefold, deterministic=True)
+        connection.row_factory = sqlite3.Row
+        connection.create_function("casefold", 1, str.casefold, deterministic=True)
+        if self._watch.check:
+            connection.set_progress_handler(self._watch, _STEPS)
+        return connection
 
-    def _use_wal(self) -> None:
+    def _use_wal(self, connection: sqlite3.Connection) -> None:
         """SQLite does not wait for other writers when it changes the journal mode, so this does."""
         deadline = time.monotonic() + self._wait
         while True:
             try:
-                self.connection.execute("PRAGMA journal_mode=WAL")
+                connection.execute("PRAGMA journal_mode=WAL")
                 return
             except sqlite3.OperationalError as error:
                 if not _is_busy(error) or time.monotonic() > deadline:
@@ -91,6 +108,7 @@ class Database:
             if self._watch.check:
                 self._watch.check()
             return Cancelled("Cancelled.", "What had finished before is kept.")  # Ctrl+C, inside the handler.
+        self._read_only |= getattr(error, "sqlite_errorname", "").startswith("SQLITE_READONLY")
         if _is_busy(error):
             return Busy("Another process is holding the store.", "Nothing was changed. Try again in a moment.")
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
@@ -109,6 +127,8 @@ class Database:
             raise
         except sqlite3.DatabaseError as error:
             raise self._explain(error) from error
+        finally:
+            self._let_go()
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         """Run one statement, with `?` parameters, for each row."""
@@ -142,16 +162,30 @@ class Database:
             self.rows("RELEASE nested" if nested else "COMMIT")
         except BaseException:
             # After some failures, such as a full disk, SQLite has already rolled back.
-            if self.connection.in_transaction:
+            if self._connection and self._connection.in_transaction:
                 for statement in ("ROLLBACK TO nested", "RELEASE nested") if nested else ("ROLLBACK",):
                     self.rows(statement)
             raise
+        finally:
+            while self.afterwards and not nested:
+                self.afterwards.popitem()[1]()
+            self._let_go()
+
+    def _let_go(self) -> None:
+        """In a read-only folder SQLite falls back on reading, until the process has closed every such connection.
+
+        So there a connection lasts for one statement or transaction, and writing resumes once the folder allows it.
+        """
+        if self._read_only and self._connection and not self._connection.in_transaction:
+            self._connection.close()
+            self._connection = None
 
     @contextmanager
     def watched(self, check: Callable[[], None], seconds: float) -> Iterator[None]:
         """End a long statement with what `check` raises, and wait for a lock no longer than `seconds`."""
         outer, self._watch.check = self._watch.check, check
-        self.connection.set_progress_handler(self._watch, _STEPS)
+        if self._connection:
+            self._connection.set_progress_handler(self._watch, _STEPS)
         wait = self._wait
         self._wait_for(min(wait, seconds))
         try:
@@ -160,19 +194,24 @@ class Database:
             self._watch.check = outer
             with suppress(sqlite3.ProgrammingError):  # Restoring a backup closes the connection.
                 self._wait_for(wait)
-                self.connection.set_progress_handler(self._watch if outer else None, _STEPS)
+                if self._connection:
+                    self._connection.set_progress_handler(self._watch if outer else None, _STEPS)
+                self._let_go()
 
     def _wait_for(self, seconds: float) -> None:
         if seconds != self._wait:
             self._wait = seconds
-            self.connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+            if self._connection:
+                self._connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
 
     def revision(self) -> tuple[int, int]:
         """A value that differs after any write, by this connection or another."""
-        return self.value("PRAGMA data_version"), self.connection.total_changes
+        return self.value("PRAGMA data_version"), self._connection.total_changes if self._connection else 0
 
     def close(self) -> None:
-        self.connection.close()
+        self._read_only = False
+        if self._connection:
+            self._connection.close()
 
 
 def _is_busy(error: Exception) -> bool:

@@ -6,11 +6,11 @@ is refused and never rewritten.
 """
 
 import json
-import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,15 @@ from filelock import FileLock, Timeout
 from tinydb import TinyDB
 from tinydb.storages import MemoryStorage
 
-from nexus_core.errors import Busy, Invalid, StoreError
-from nexus_core.store.database import DEFAULT_WAIT
+from nexus_core.errors import Busy, Invalid, NexusError, StoreError
+from nexus_core.store import library_drafts
+from nexus_core.store.database import DEFAULT_WAIT, Database
 from nexus_core.store.fields import LINE_LIMIT, Data, Field, Tags, Text, Time, shown
 
 FILE_LIMIT = 50_000_000
 NAME_LIMIT = 64
 Entry = dict[str, Any]
+_DRAFTING = "library"
 
 
 class Lines(Text):
@@ -159,38 +161,52 @@ class Library:
 
 
 @contextmanager
-def opened(home: str, *, wait: float = DEFAULT_WAIT) -> Iterator[Library]:
+def opened(home: str, *, wait: float = DEFAULT_WAIT, db: Database | None = None) -> Iterator[Library]:
     """Lock and read the library. What the block changed is saved when it ends, unless it raised.
 
-    Readers take the lock too, because Windows cannot replace a file that is being read. A caller that also writes to
-    the store opens that transaction first, so that the two locks are always taken in one order.
+    Inside a transaction of `db`, the change is committed or rolled back with that. The caller opens the transaction
+    first, so that the two locks are always taken in one order. Readers take the lock too, because Windows cannot
+    replace a file that is being read.
     """
     path = Path(home, "library.json")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(f"{path}.lock", timeout=wait):
-            library = _read(path)
+            target = path.resolve()
+            drafting = bool(db and _DRAFTING in db.afterwards)
+            if db and not drafting:
+                library_drafts.publish(db, target)
+            library = _read((db and drafting and library_drafts.current(db, target)) or path)
             yield library
-            if library.changed:
-                text = json.dumps(library.db.storage.read(), ensure_ascii=False, indent=2) + "\n"
-                if len(encoded := text.encode(errors="replace")) > FILE_LIMIT:
-                    raise Invalid(f"The library would pass its limit of {FILE_LIMIT:,} bytes.", "Delete some entries.")
-                _write(path.resolve(), encoded)
+            if library.changed and db and db.connection.in_transaction:
+                if not drafting:
+                    library_drafts.discard(target)
+                    db.afterwards[_DRAFTING] = partial(_finish, home, wait, db)
+                library_drafts.add(db, target, _encode(library))
+            elif library.changed:
+                # The lock is held, so one name will do for the partial copy.
+                copy = target.with_name(f".{target.name}.partial")
+                library_drafts.write(copy, _encode(library), like=target)
+                copy.replace(target)
     except Timeout:
         raise Busy("Another process is holding the library.", "Nothing was changed. Try again in a moment.") from None
     except OSError as error:
         raise StoreError(f"The library {path} cannot be used: {error}.", "Check permissions and free space.") from error
 
 
-def _write(path: Path, encoded: bytes) -> None:
-    """A crash leaves the old file or the new. The lock is held, so one name will do for the partial copy."""
-    partial = path.with_name(f".{path.name}.partial")
-    with open(partial, "wb") as file:
-        partial.chmod(0o600 | (path.stat().st_mode if path.exists() else 0))
-        file.write(encoded)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+def _finish(home: str, wait: float, db: Database) -> None:
+    """The transaction is over, so a failure here changes nothing: the next reader tries again."""
+    path = Path(home, "library.json")
+    with suppress(OSError, NexusError), FileLock(f"{path}.lock", timeout=wait):
+        library_drafts.publish(db, path.resolve())
+        library_drafts.discard(path.resolve(), only_of=db)
+
+
+def _encode(library: Library) -> bytes:
+    text = json.dumps(library.db.storage.read(), ensure_ascii=False, indent=2) + "\n"
+    if len(encoded := text.encode(errors="replace")) > FILE_LIMIT:
+        raise Invalid(f"The library would pass its limit of {FILE_LIMIT:,} bytes.", "Delete some entries.")
+    return encoded
 
 
 def _read(path: Path) -> Library:
@@ -221,13 +237,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def dump(home: str) -> dict[str, list[Entry]]:
+def dump(home: str, db: Database | None = None) -> dict[str, list[Entry]]:
     """Every shelf's entries, as plain data for `load`."""
-    with opened(home) as library:
+    with opened(home, db=db) as library:
         return {shelf: library.all(shelf) for shelf in library.shelves()}
 
 
-def load(home: str, shelves: Any, *, replace: bool = False, dry_run: bool = False) -> dict[str, list[str]]:
+def load(
+    home: str, shelves: Any, *, replace: bool = False, dry_run: bool = False, db: Database | None = None
+) -> dict[str, list[str]]:
     """Merge a dump into the library, all or nothing, and list what was `added`, `renamed` and `unchanged`.
 
     An entry that differs from the one with its name is added as NAME-2, so nothing is lost and a second load changes
@@ -236,7 +254,7 @@ def load(home: str, shelves: Any, *, replace: bool = False, dry_run: bool = Fals
     if not isinstance(shelves, Mapping) or not all(isinstance(entries, list) for entries in shelves.values()):
         raise Invalid(f"library cannot be {shown(shelves)}.", "It must be an object of lists of entries.")
     report: dict[str, list[str]] = {"added": [], "renamed": [], "unchanged": []}
-    with opened(home) as library:
+    with opened(home, db=db) as library:
         for shelf in (*shelves, *library.shelves()):
             if replace or shelf not in library.shelves():
                 library.empty(shelf)

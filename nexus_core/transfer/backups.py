@@ -25,6 +25,7 @@ from nexus_core.store.fields import Number
 from nexus_core.store.records import check_window
 from nexus_core.text import one_line
 from nexus_core.transfer import rows, sources
+from nexus_core.work import revisions
 
 _ROTATED = re.compile(r"nexus-(\d{8}-\d{6})(?:-(\d+))?\.db")
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
@@ -108,6 +109,9 @@ def backup(ctx: Context, *, keep: int | None = None) -> Result:
     kept = Number(1, 10_000).clean("keep", ctx.settings.number("backup_keep", 10, 1, 10_000) if keep is None else keep)
     # Opening the store first refuses one that has been emptied, which must not push good backups out.
     ctx.db.revision()
+    # Opening the library completes a change that a crash interrupted. A broken one is backed up as it is.
+    with suppress(StoreError), revisions.opened(ctx):
+        pass
     try:
         made = _copy(ctx, "nexus", verify=True)
         removed = [path for path in _rotated(ctx) if path != made][int(kept or 1) - 1 :]

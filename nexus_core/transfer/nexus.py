@@ -256,7 +256,7 @@ class Merge:
                 db.insert("fuel_accounts", account)
         # The library is a file, which no rollback reaches, so it is written last.
         if self.file.library:
-            report = library.load(self.ctx.home, self.file.library, dry_run=self.job.dry_run)
+            report = library.load(self.ctx.home, self.file.library, dry_run=self.job.dry_run, db=self.ctx.db)
             self.job.tally("library entry", "created", len(report["added"]) + len(report["renamed"]))
             self.job.tally("library entry", "unchanged", len(report["unchanged"]))
             for name in report["renamed"]:

@@ -26,7 +26,7 @@ def opened(ctx: Context) -> Iterator["Library"]:
     # Every undo passes through this module, and few of them need TinyDB.
     from nexus_core.store import library
 
-    with library.opened(ctx.home, wait=ctx.time_left(DEFAULT_WAIT)) as found:
+    with library.opened(ctx.home, wait=ctx.time_left(DEFAULT_WAIT), db=ctx.db) as found:
         yield found
 
 
