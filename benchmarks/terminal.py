@@ -27,6 +27,10 @@ _STILL_SECONDS = 0.3
 _PATIENCE = 60
 
 
+class Ended(RuntimeError):
+    """The program has gone. The argument is what it wrote after its last frame."""
+
+
 class Terminal:
     """Frames are dated as they arrive and drawn later, so the time that drawing them here takes is not counted."""
 
@@ -36,11 +40,12 @@ class Terminal:
         self._screen = pyte.Screen(COLUMNS, LINES)
         self._stream = pyte.ByteStream(self._screen)
         self._frames: queue.Queue[tuple[float, bytes]] = queue.Queue()
+        self._last_words = ""
         self.text = ""
         self.began = time.perf_counter()
         """When the program was started, or a key last sent."""
         env = {**env, "TERM": "xterm-256color", "COLORTERM": "truecolor"}
-        self._process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=cwd, env=env)
+        self.process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=cwd, env=env)
         os.close(theirs)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -49,8 +54,8 @@ class Terminal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
         self._reader.join()
         os.close(self._ours)
 
@@ -63,6 +68,8 @@ class Terminal:
                 *frames, pending = (pending + chunk).split(_FRAME_END)
                 for frame in frames:
                     self._frames.put((time.perf_counter(), frame))
+        self._last_words = pending.decode(errors="replace")
+        self._frames.put((0, b""))
 
     def _draw(self, seconds: float) -> float | None:
         """Draw the next frame, if one comes in that time, and say when it came."""
@@ -70,6 +77,8 @@ class Terminal:
             at, frame = self._frames.get(timeout=max(seconds, 0))
         except queue.Empty:
             return None
+        if not at:
+            raise Ended(self._last_words)
         self._stream.feed(frame)
         rows = (self._screen.buffer[y] for y in range(LINES))
         self.text = "\n".join("".join(row[x].data for x in range(COLUMNS)) for row in rows)
@@ -79,7 +88,8 @@ class Terminal:
         while self._draw(0):
             pass
         self.began = time.perf_counter()
-        os.write(self._ours, keys.encode())
+        with suppress(OSError):  # If the program has gone, the next wait says so.
+            os.write(self._ours, keys.encode())
         return self
 
     def until(self, holds: Callable[[str], bool]) -> float:
@@ -107,7 +117,7 @@ class Terminal:
 
     def cpu_seconds(self) -> float:
         """With that of the programs that it ran, such as git."""
-        return sum(psutil.Process(self._process.pid).cpu_times()[:4])
+        return sum(psutil.Process(self.process.pid).cpu_times()[:4])
 
     def megabytes(self) -> float:
-        return psutil.Process(self._process.pid).memory_info().rss / 1e6
+        return psutil.Process(self.process.pid).memory_info().rss / 1e6
