@@ -30,14 +30,22 @@ def test_a_tool_is_found_by_its_purpose(ctx, query, tool):
     assert tool in found(ctx, query)
 
 
-@pytest.mark.parametrize(("group", "least"), [("seen_while_choosing_words", 60), ("held_out", 47)])
-def test_model_labelled_requests_find_their_tool_in_the_top_three(ctx, group, least):
+@pytest.mark.parametrize("group", ["seen", "held_out", "held_out_too"])
+def test_nine_in_ten_model_labelled_requests_find_their_tool_in_the_top_three(ctx, group):
     requests = json.loads((Path(__file__).parent / "fixtures" / "tool-requests.json").read_text("utf-8"))[group]
-    assert sum(not set(tools).isdisjoint(found(ctx, query)) for query, tools in requests) >= least
+    assert sum(not set(tools).isdisjoint(found(ctx, query)) for query, tools in requests) >= 0.9 * len(requests)
 
 
-def test_everyday_words_are_kept_only_for_tools_that_exist():
-    assert tool_ranking._asked_as().keys() <= catalog.entries().keys()
+def test_examples_are_kept_only_for_tools_that_exist():
+    assert tool_ranking.examples().keys() <= catalog.entries().keys()
+
+
+def test_a_tool_without_examples_is_found_by_its_description(ctx, declare):
+    @declare("read")
+    def orchard_frost(ctx):
+        """Say whether the blossom will freeze tonight."""
+
+    assert found(ctx, "freezing blossom", 1) == ["orchard_frost"]
 
 
 def test_a_tool_that_is_named_comes_first(ctx):

@@ -1,96 +1,67 @@
-"""Which tools a few words are about."""
+"""Which tools a request is about: BM25 over each tool's name, its description and examples of how it is asked for."""
 
+import math
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import pairwise
 
+from nexus_core.runtime import catalog
 from nexus_core.runtime.catalog import Entry
-from nexus_core.store import text_index
+from nexus_core.store.terms import STOP_WORDS, stem
 
-_SAME_MEANING = (
-    "create add new make record save write store remember",
-    "delete remove erase drop discard forget rm",
-    "update edit change modify rename set write",
-    "list show view read get see display open print",
-    "search find look lookup query recall grep",
-    "undo revert restore rollback recover",
-    "complete finish done close resolve clear",
-    "run execute exec start launch spawn",
-    "stop cancel kill abort terminate",
-    "status state progress health",
-    "task todo ticket issue card",
-    "decision choice adr",
-    "handover handoff",
-    "blocker blocked stuck obstacle",
-    "note comment",
-    "link connect relate edge relation",
-    "unlink disconnect",
-    "release unclaim",
-    "history log events audit timeline",
-    "project repository repo codebase",
-    "folder directory dir",
-    "command shell terminal bash program",
-    "web internet online website site page url",
-    "fetch download",
-    "navigate visit go",
-    "screenshot capture",
-    "image picture photo",
-    "input type fill",
-    "agent subagent persona",
-    "model llm",
-    "schedule cron recurring periodic every daily hourly nightly",
-    "parallel concurrent simultaneous",
-    "secret credential password leak",
-    "dependency package library",
-    "vulnerability cve advisory vulnerable",
-    "sandbox isolated untrusted container",
-    "fuel quota limit",
-    "spend cost",
-    "guardrail dangerous safe risky",
-)
-_SHORT_FOR = {
-    "fs": "file filesystem",
-    "cmd": "command",
-    "sys": "system",
-    "env": "environment variable",
-    "bg": "background job",
-    "mem": "memory",
-    "kg": "knowledge graph",
-    "deps": "dependencies",
-    "pr": "pull request",
-    "cicd": "ci github actions",
-    "pw": "playwright",
-    "tot": "tree of thought",
-    "nero": "agent",
-    "browse": "browser",
-    "tavily": "web",
-}
-"""What the abbreviations in tools' names stand for."""
+_NAME_COUNTS = 3
+_SATURATION, _LENGTH_SHARE = 1.5, 0.5
+_SMALL_WORD, _PAIR, _OPENING = 0.5, 0.3, 0.6
+"""Beside a word's 1. They tell `remember that` from `what do you remember`, and give `how to` a meaning."""
+_ARTICLES = ("a", "an", "the", "my", "our", "this")
 
 
 def rank(entries: Sequence[Entry], query: str) -> list[Entry]:
     """Those that match, best first. One that is named exactly comes before all."""
-    words = dict.fromkeys(re.findall(r"[^\W_]+", query.lower()[:1000]))
-    ranked = [entries[index] for index in text_index.rank([*map(_document, entries)], [*map(_alike, words)])]
-    named = {query.strip().lower(), *re.findall(r"[^\W_]+(?:_[^\W_]+)+", query.lower()[:1000])}
-    return sorted(ranked, key=lambda entry: entry["name"] not in named)
+    query = query.strip().lower()[:1000]
+    index = _index(tuple(catalog.entries()))
+    scores: dict[str, float] = defaultdict(float)
+    for term, weight in _terms(query).items():
+        for name, score in index.get(term, {}).items():
+            scores[name] += weight * score
+    named = {query, *re.findall(r"[^\W_]+(?:_[^\W_]+)+", query)}
+    found = [entry for entry in entries if entry["name"] in scores]
+    return sorted(found, key=lambda entry: (entry["name"] not in named, -scores[entry["name"]]))
 
 
-def _alike(word: str) -> list[str]:
-    forms = {word, word.removesuffix("s"), re.sub("ies$", "y", word)}
-    return [word, *(other for group in map(str.split, _SAME_MEANING) if forms.intersection(group) for other in group)]
+def _terms(text: str) -> dict[str, float]:
+    words = re.findall(r"[^\W_]+", re.sub(r"\d+", "0", text.lower()))
+    terms = {stem(word): _SMALL_WORD if word in STOP_WORDS else 1.0 for word in words}
+    stems = [stem(word) for word in words if word not in _ARTICLES]
+    terms |= {f"{first} {second}": _PAIR for first, second in pairwise(stems)}
+    return terms | {f"^{first}": _OPENING for first in stems[:1]}
 
 
-def _document(entry: Entry) -> tuple[str, str]:
-    words = entry["name"].split("_")
-    words += [*(_SHORT_FOR.get(word, "") for word in words), _asked_as().get(entry["name"], "")]
-    return " ".join(filter(None, words)), entry["description"]
+@lru_cache(maxsize=1)
+def _index(names: tuple[str, ...]) -> dict[str, dict[str, float]]:
+    """For each term, what it adds to the score of each tool that has it."""
+    counts = {name: Counter(term for text in _texts(name) for term in _terms(text)) for name in names}
+    usual = sum(each.total() for each in counts.values()) / len(counts)
+    holders = Counter(term for each in counts.values() for term in each)
+    index: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, each in counts.items():
+        damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * each.total() / usual)
+        for term, times in each.items():
+            index[term][name] = times / (times + damping) * math.log(1 + len(names) / holders[term])
+    return index
+
+
+def _texts(name: str) -> list[str]:
+    described = catalog.entries()[name]["description"]
+    return [*[name.removeprefix("nexus_")] * _NAME_COUNTS, described, *examples().get(name, "").splitlines()]
 
 
 @cache
-def _asked_as() -> dict[str, str]:
+def examples() -> dict[str, str]:
     import tomllib
 
-    with open(os.path.join(os.path.dirname(__file__), "tool_words.toml"), "rb") as file:
+    with open(os.path.join(os.path.dirname(__file__), "tool_requests.toml"), "rb") as file:
         return tomllib.load(file)

@@ -6,6 +6,7 @@ written without spaces are indexed one character at a time, so that any run of c
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 
 MAX_QUERY_TERMS = 64
@@ -87,3 +88,15 @@ def _chunk_terms(chunk: str) -> list[str]:
     if file_name := re.search(r"[/\\]([^/\\]+\.\w+)\W*$", chunk):
         spellings.append(_phrase(file_name[1]))
     return [spellings[0] if len(spellings) == 1 else f"({' OR '.join(spellings)})"]
+
+
+def stem(word: str) -> str:
+    """For words that are ranked outside SQLite."""
+    return _stemmer()(word)
+
+
+@cache
+def _stemmer() -> Callable[[str], str]:
+    from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
+
+    return SnowballStemmer("english").stem_word

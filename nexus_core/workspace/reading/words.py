@@ -2,8 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from nexus_core.store import terms
 
@@ -30,8 +29,8 @@ def keys(word: str) -> tuple[int, ...]:
     if not word.isascii():
         # Scripts without spaces come one character at a time, and pairs of those are what carries meaning.
         parts += [a + b for a, b in zip(parts, parts[1:], strict=False) if len(a) == len(b) == 1]  # noqa: RUF007
-    stem = _stemmer()
-    return tuple(zlib.crc32(stem(part).encode()) for part in parts if len(part) > 1 and part not in terms.STOP_WORDS)
+    stems = (terms.stem(part) for part in parts if len(part) > 1 and part not in terms.STOP_WORDS)
+    return tuple(zlib.crc32(stem.encode()) for stem in stems)
 
 
 def keys_of(text: str) -> set[int]:
@@ -41,10 +40,3 @@ def keys_of(text: str) -> set[int]:
 def whole(word: str) -> int | None:
     """The key that `retry_count`, `retryCount` and `RETRY_COUNT` share."""
     return (keys(word) or (None,))[-1]
-
-
-@cache
-def _stemmer() -> Callable[[str], str]:
-    from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
-
-    return SnowballStemmer("english").stem_word
