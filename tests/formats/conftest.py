@@ -1,0 +1,1 @@
+from tests.automation.conftest import workers  # noqa: F401
