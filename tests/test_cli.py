@@ -24,7 +24,7 @@ def test_a_days_work_from_the_command_line(repo):
     steps = {
         'task "Add caching" -p high -t db,ops': "Created task:1 Add caching · project orchard (new project)",
         "task Measure it --depends-on task:1": "task:2 Measure it",
-        "tasks --ready": "task:1 [backlog] Add caching (priority 2; #db #ops",
+        "tasks --ready": "task:1 [backlog] Add caching (high priority; #db #ops",
         "claim": "Claimed task:1",
         "release 1 -m 'half done'": "Released task:1",
         "note Slow on Windows --task 1": "on task:1",

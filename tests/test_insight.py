@@ -57,7 +57,7 @@ def test_the_plan_follows_claims_priority_and_dependencies(ctx):
         ["After theirs", "After another project"],
         ["Check me"],
     ]
-    assert "2. task:3 Groundwork (task:4, of priority 2, needs it)" in text(wren, "nexus_get_plan")
+    assert "2. task:3 Groundwork (task:4, of high priority, needs it)" in text(wren, "nexus_get_plan")
 
 
 def test_the_plan_goes_as_far_as_the_callers_fuel(ctx, clock):
@@ -253,7 +253,7 @@ def test_the_plan_says_why_a_humble_task_is_first_and_when_none_fits(ctx):
     add(ctx, "Normal", priority=1)
     assert "is first" not in call(ctx, "nexus_get_plan")["summary"]
     add(ctx, "Urgent", priority=2, depends_on=[add(ctx, "Groundwork")])
-    assert "task:2 is first because task:3, of priority 2, needs it" in call(ctx, "nexus_get_plan")["summary"]
+    assert "task:2 is first because task:3, of high priority, needs it" in call(ctx, "nexus_get_plan")["summary"]
     assert "No whole task fits in 10 min" in call(ctx, "nexus_get_plan", minutes=10)["summary"]
 
 

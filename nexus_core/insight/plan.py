@@ -12,6 +12,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Number
 from nexus_core.store.kinds import TASK, Record, refs
+from nexus_core.store.kinds.work import urgency
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
 from nexus_core.work import projects
@@ -180,15 +181,15 @@ class _Board:
         priority, source = self._urgency[id]
         if self._tasks[id]["mine"] or priority == self._tasks[id]["priority"]:
             return ""
-        return f"task:{id} is first because task:{source}, of priority {priority}, needs it; claim it by its id."
+        return f"task:{id} is first because task:{source}, of {urgency(priority)}, needs it; claim it by its id."
 
     def reason(self, task: Record) -> str:
         priority, source = self._urgency[task["id"]]
         started = "you hold it" if self._tasks[task["id"]]["mine"] else "already started"
         reasons = [
             started if self.is_started(task["id"]) else "",
-            f"task:{source}, of priority {priority}, needs it" if priority > task["priority"] else "",
-            f"priority {task['priority']}" if task["priority"] else "",
+            f"task:{source}, of {urgency(priority)}, needs it" if priority > task["priority"] else "",
+            urgency(task["priority"]) if task["priority"] else "",
             f"after {refs('task', task['blocked_by'])}" if task["blocked_by"] else "",
         ]
         return "; ".join(filter(None, reasons)) or "next on the board"

@@ -21,12 +21,12 @@ def _whereabouts(anchor: Record) -> str:
     return anchor["entry"] + (f" ({'; '.join(notes)})" if notes else "")
 
 
-def _item(record: Record) -> str:
+def _item(record: Record, path: str = "") -> str:
     lines = [render.line(record | {"stale_reason": ""}, 400)]
     if record.get("rationale", "").strip():
         lines.append(f"why: {one_line(record['rationale'], 400)}")
-    if "anchors" in record:
-        lines.append(f"about: {one_line(', '.join(map(_whereabouts, record['anchors'])), 400)}")
+    if (about := ", ".join(map(_whereabouts, record.get("anchors", ())))) not in ("", path):
+        lines.append(f"about: {one_line(about, 400)}")
     if record["stale"]:
         lines.append(f"STALE: {one_line(record['stale_reason'], 400)}")
     return "\n    ".join(lines)
@@ -37,7 +37,7 @@ def _why_text(page: Result) -> str:
     hint = f"\nLeft out: {hidden}. Pass retired (--retired) to see all." * bool(page["retired"])
     if not page["total"]:
         return f"Nothing {'live ' * bool(hint)}is recorded about {path}.{hint}"
-    return f"Recorded about {path}:\n{render.listing(page, _item)}{hint}"
+    return f"Recorded about {path}:\n{render.listing(page, lambda record: _item(record, path))}{hint}"
 
 
 @operation("nexus_why", "read", toolset="memory", text=_why_text, atomic=False)
@@ -65,7 +65,11 @@ def why(
 
 
 @operation(
-    "nexus_list_stale_decisions", "read", toolset="memory", text=lambda page: render.listing(page, _item), atomic=False
+    "nexus_list_stale_decisions",
+    "read",
+    toolset="memory",
+    text=lambda page: render.listing(page, _item),
+    atomic=False,
 )
 def list_stale_decisions(ctx: Context, *, project: str | None = None, limit: int = 50, offset: int = 0) -> Result:
     """List the live decisions whose code has been rewritten or removed, with the commit that did it."""

@@ -35,7 +35,7 @@ def line(record: Record, width: int = 200) -> str:
     if record["kind"] == "event":
         undone = " [undone]" if record["undone"] else ""
         return f"{record['ref']} {clock.local(record['at'])} {who(record['actor'])}: {record['message']}{undone}"
-    head = [record["ref"], f"[{state(record)}]" if state(record) else ""]
+    head = [record["ref"], f"[{state(record)}]" if state(record) not in ("", "active") else ""]
     title = one_line(KINDS[record["kind"]].title(record), width)
     return " ".join(filter(None, [*head, title, f"({'; '.join([*remarks(record), byline(record)])})"]))
 

@@ -9,10 +9,10 @@ from nexus_core.errors import Cancelled, NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.store import kinds
 from nexus_core.store.fields import shown
+from nexus_core.store.kinds.work import PRIORITIES
 from nexus_core.work.projects import list_projects
 from nexus_tui.text_file import read_text as read_text
 
-_PRIORITIES = {"low": 0, "normal": 1, "medium": 1, "high": 2}
 _WHICH_PROJECT = "A name or path. Default: the current one."
 
 
@@ -26,9 +26,9 @@ def _project_names(incomplete: str) -> list[str]:
 
 def _priority(value: str | int) -> int:
     word = str(value).lower()
-    if word not in (*_PRIORITIES, "0", "1", "2"):
+    if word not in PRIORITIES:
         raise typer.BadParameter(f"{shown(value)} is not 0, 1, 2, low, normal or high.")
-    return _PRIORITIES[word] if word in _PRIORITIES else int(word)
+    return PRIORITIES[word]
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

@@ -10,12 +10,13 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.fields import shown
 from nexus_core.store.kinds import Record
+from nexus_core.store.kinds.work import PRIORITIES
 from nexus_core.work import board, bulk, notes, tasks
 from nexus_tui.shell.page import Page
 from nexus_tui.widgets.form import Field, Form, Values
 from nexus_tui.widgets.lanes import TITLES
 
-_PRIORITIES = {"": 0, "0": 0, "1": 1, "2": 2, "low": 0, "normal": 1, "medium": 1, "high": 2, "!": 1, "!!": 2}
+_PRIORITIES = PRIORITIES | {"": 0, "!": 1, "!!": 2}
 
 
 def _fields(task: Record) -> list[Field]:

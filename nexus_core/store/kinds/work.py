@@ -13,12 +13,19 @@ ThoughtStatus = Literal["active", "resolved", "abandoned"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 RELATIONS: tuple[Relation, ...] = get_args(Relation)
 LIFECYCLES: tuple[Lifecycle, ...] = get_args(Lifecycle)
+PRIORITIES = {"0": 0, "1": 1, "2": 2, "low": 0, "normal": 1, "medium": 1, "high": 2}
+"""As people type them."""
+
+
+def urgency(priority: int) -> str:
+    """In words, since to many readers a priority of 2 is a low one."""
+    return f"{('low', 'normal', 'high')[priority]} priority"
 
 
 def _task_remarks(task: Record) -> list[str]:
     holder = who(task["claimed_by"])
     return [
-        f"priority {task['priority']}" if task["priority"] else "",
+        urgency(task["priority"]) if task["priority"] else "",
         f"claimed by {holder}" if task["claimed"] else f"left by {holder}, free to claim" if holder else "",
         f"waits for {refs('task', task['blocked_by'])}" if task["blocked_by"] else "",
     ]
