@@ -7,7 +7,9 @@ COPY pyproject.toml README.md /source/
 COPY nexus_core /source/nexus_core
 COPY nexus_tui /source/nexus_tui
 COPY themes /source/themes
-RUN pip install --no-cache-dir /source
+# A container cannot add extras later. `--build-arg EXTRAS=` leaves them out.
+ARG EXTRAS=embeddings,models
+RUN pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}"
 
 RUN useradd --create-home --uid 10001 nexus && install -d -o nexus -g nexus /data /team
 USER nexus

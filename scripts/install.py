@@ -1,9 +1,14 @@
-"""Install Nexus from this checkout and open it: `python3 scripts/install.py [ARGUMENTS FOR NEXUS]`.
+"""Install Nexus from this checkout and open it: `python3 scripts/install.py [--with EXTRAS] [ARGUMENTS FOR NEXUS]`.
+
+EXTRAS is `all`, or some of `embeddings,models,browser`. Those that are already installed are kept and upgraded.
 
 Nexus gets a private environment outside the checkout, so clients' hooks keep working if the checkout is moved or
-deleted. Run this again to upgrade. It keeps to syntax that old Pythons can read, so that they get a clear message.
+deleted. Run this again to upgrade.
 """
 
+# This keeps to syntax that old Pythons can read, so that they get a clear message.
+
+import argparse
 import os
 import shutil
 import subprocess
@@ -12,6 +17,7 @@ import sys
 CHECKOUT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 WINDOWS = os.name == "nt"
 OLDEST_PYTHON = (3, 11)
+EXTRAS = ("embeddings", "models", "browser", "all")
 
 
 def program(environment, name):
@@ -92,16 +98,38 @@ def hand_over(command):
     os.execv(command[0], command)
 
 
+def read_arguments(arguments):
+    """The extras that were asked for, and the arguments that are for Nexus."""
+    raw = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=raw, allow_abbrev=False)
+    parser.add_argument("--with", dest="extras", action="append", default=[], help="extras to install as well")
+    options, rest = parser.parse_known_args(arguments)
+    extras = set(" ".join(options.extras).lower().replace(",", " ").split())
+    if extras - set(EXTRAS):
+        parser.error(f"--with takes {', '.join(EXTRAS)}")
+    return extras, rest
+
+
+def installed_extras(python):
+    code = "from nexus_core.adapters import extras; print(*extras.installed())"
+    return set(subprocess.run([python, "-I", "-c", code], capture_output=True, text=True).stdout.split())
+
+
+def with_extras(extras):
+    return f"{CHECKOUT}[{','.join(sorted(extras))}]" if extras else CHECKOUT
+
+
 def main():
+    extras, arguments = read_arguments(sys.argv[1:])
     environment = private_environment()
     python = prepare(environment)
-    say(f"Installing Nexus in {environment}. The first time takes a minute or two.")
+    say(f"Installing Nexus in {environment}. The first time takes about a minute.")
     # pip always rebuilds and replaces a project given as a folder, even at the same version.
-    pip_install(python, CHECKOUT)
+    pip_install(python, with_extras(extras | installed_extras(python)))
     nexus = program(environment, "nexus")
     say(f"Installed. {expose(nexus)}")
-    if sys.argv[1:] or (sys.stdin.isatty() and sys.stdout.isatty()):
-        hand_over([nexus, *sys.argv[1:]])
+    if arguments or (sys.stdin.isatty() and sys.stdout.isatty()):
+        hand_over([nexus, *arguments])
 
 
 if __name__ == "__main__":

@@ -3,45 +3,35 @@
 import importlib.util
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
+from nexus_core.adapters import extras, installation
+from nexus_core.errors import Invalid, Unavailable
+from nexus_core.setup.doctor import doctor
+from tests import smoke
+from tests.embedding_api import EmbeddingApi
 from tests.support import commit, git, make_repo
 
 CHECKOUT = Path(__file__).parent.parent
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 SOURCES = ("nexus_core", "nexus_tui", "themes", "pyproject.toml", "README.md", ".gitignore")
-OPEN_THE_COCKPIT = """
-import asyncio, json
-from nexus_tui.app import Cockpit
-
-async def look(app):
-    async with app.run_test(size=(140, 40)) as pilot:
-        for _ in range(400):
-            await pilot.pause(0.05)
-            if "frost_alarm.py" in (screen := app.export_screenshot()):
-                break
-    return {"themes": app.theme_names, "screen": screen}
-
-print(json.dumps(asyncio.run(look(Cockpit()))))
-"""
+OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check")
 
 _spec = importlib.util.spec_from_file_location("install", CHECKOUT / "scripts" / "install.py")
 script = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(script)
-
-
-def run(*command, stdin="", shell=False):
-    line = command[0] if shell else list(map(str, command))
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(line, input=stdin, shell=shell, env=env, capture_output=True, encoding="utf-8", timeout=300)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture
@@ -57,66 +47,145 @@ def source(tmp_path):
     return folder
 
 
+class Environment(smoke.User):
+    """A new virtual environment. It holds only what `lend` links into it from this one, so nothing is downloaded."""
+
+    def __init__(self, folder, home, repo):
+        venv.create(folder, symlinks=os.name != "nt")
+        super().__init__(script.program(folder, "nexus"), home, repo)
+        self.python = script.program(folder, "python")
+        self.packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+
+    def lend(self, *requirements):
+        waiting, seen = list(map(Requirement, requirements)), set()
+        while waiting:
+            if (key := ((wanted := waiting.pop()).name, *sorted(wanted.extras))) in seen:
+                continue
+            seen.add(key)
+            found = metadata.distribution(wanted.name)
+            for name in {line.split(",")[0].split("/")[0] for line in found.read_text("RECORD").splitlines()}:
+                if name not in ("..", "__pycache__") and not (link := self.packages / name).is_symlink():
+                    link.symlink_to(target := found.locate_file(name), target.is_dir())
+            for each in map(Requirement, found.requires or ()):
+                if not each.marker or any(each.marker.evaluate({"extra": name}) for name in ("", *wanted.extras)):
+                    waiting.append(each)
+
+    def pip(self, *arguments):
+        return self.run(self.python, "-m", "pip", *arguments)
+
+
 @pytest.fixture
-def environment(tmp_path):
-    """It borrows this one's dependencies, but not its editable Nexus: Python does not follow .pth files twice."""
-    folder = tmp_path / "Team Work" / "venv"
-    venv.create(folder, symlinks=os.name != "nt")
-    python = script.program(folder, "python")
-    packages = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
-    return folder
+def user(tmp_path, home, repo, models):
+    """Their environment has what a default install brings, and none of the extras."""
+    made = Environment(tmp_path / "Team Work" / "venv", home, repo)
+    made.lend(*PROJECT["dependencies"], "pip", "hatchling")
+    return made
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_installed_nexus_does_the_main_job_with_its_themes(route, source, environment, home, repo, tmp_path):
-    python, nexus = script.program(environment, "python"), script.program(environment, "nexus")
-    offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check")
-    target = f"git+{source.as_uri()}@{git(source, 'rev-parse', 'HEAD')}"
-    if route == "wheel":
-        run(python, "-m", "pip", "wheel", *offline, "--wheel-dir", tmp_path / "dist", source)
-        (target,) = (tmp_path / "dist").glob("nexus_cockpit-*.whl")
-    run(python, "-m", "pip", "install", *offline, "--ignore-installed", target)
+def test_a_default_install_from_git_does_the_main_job_and_loads_every_part(user, source, tmp_path):
+    user.pip("install", *OFFLINE, "--no-compile", f"git+{source.as_uri()}@{git(source, 'rev-parse', 'HEAD')}")
     source.rename(tmp_path / "gone")
-    assert "Team Work" in run(python, "-c", "import nexus_core; print(nexus_core.__file__)")
+    smoke.main_job(user)
 
-    run(nexus, "setup", "claude", "--yes")
-    hooks = json.loads((home / ".claude" / "settings.json").read_text(encoding="utf-8"))["hooks"]
-
-    def fire(event, session, **fields):
-        """As Claude Code would run what set-up wrote."""
-        handler = hooks[event][0]["hooks"][0]
-        payload = json.dumps({"hook_event_name": event, "session_id": session, "cwd": str(repo), **fields})
-        return run(handler["command"], *handler.get("args", ()), stdin=payload, shell="args" not in handler)
-
-    fire("UserPromptSubmit", "wren", prompt="Add a frost alarm")
-    fire("PostToolUse", "wren", tool_name="Write", tool_input={"file_path": str(repo / "frost_alarm.py")})
-    _call_over_mcp(home, "nexus_record_decision", decision="Poll the sensor every minute")
-    fire("SessionEnd", "wren")
-    brief = fire("SessionStart", "otter", source="startup")
-    for fact in ("Add a frost alarm", "frost_alarm.py", "Poll the sensor every minute"):
-        assert fact in brief
-    assert json.loads(run(nexus, "spend", "--json"))["prices_as_of"]
-
-    cockpit = json.loads(run(python, "-c", OPEN_THE_COCKPIT))
-    assert sorted(cockpit["themes"]) == sorted(file.stem for file in (CHECKOUT / "themes").glob("*.toml"))
-    assert "frost_alarm.py" in cockpit["screen"]
+    seen = json.loads(user.run(user.python, "-I", CHECKOUT / "tests" / "light_tour.py", tmp_path / "demo"))
+    assert "Team Work" in seen["where"] and not seen["extras"]
+    assert seen["unloadable"] == ["nexus_core.adapters.model", "nexus_core.store.vectors"]
+    assert len(seen["help"]) > 150 and all("Usage: nexus" in page for page in seen["help"])
+    assert sorted(seen["themes"]) == sorted(file.stem for file in (CHECKOUT / "themes").glob("*.toml"))
+    assert len(seen["screens"]) >= 11 and all("tidewatch" in text for text in seen["screens"].values())
+    assert not seen["errors"]
 
 
-def _call_over_mcp(home, tool, **arguments):
-    entry = json.loads((home / ".claude.json").read_text(encoding="utf-8"))["mcpServers"]["nexus"]
-    assert "Team Work" in entry["command"]
-    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen([entry["command"], *entry["args"]], **pipes) as server:
-        for message in (
-            {"id": 1, "method": "initialize", "params": hello},
-            {"method": "notifications/initialized"},
-            {"id": 2, "method": "tools/call", "params": {"name": tool, "arguments": arguments}},
-        ):
-            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
-            if "id" in message:
-                assert not json.loads(server.stdout.readline())["result"].get("isError")
+def test_a_default_install_from_a_wheel_names_the_command_that_adds_an_extra(user, source, tmp_path):
+    user.pip("wheel", *OFFLINE, "--wheel-dir", tmp_path / "dist", source)
+    user.pip("install", *OFFLINE, "--no-compile", *(tmp_path / "dist").glob("nexus_cockpit-*.whl"))
+    for name in ("source", "dist"):
+        (tmp_path / name).rename(tmp_path / f"{name} has gone")
+    smoke.main_job(user)
+
+    def run_line(extra):
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return f"Run: {join([user.program, 'extras', 'add', extra])}"
+
+    error = user.json("index", code=1)["error"]
+    assert (error["code"], error["next_step"]) == ("unavailable", run_line("embeddings"))
+    with EmbeddingApi() as api:
+        user.env |= {"NEXUS_EMBED_URL": api.url, "NEXUS_ALLOWED_ADDRESSES": f"127.0.0.1:{api.server_port}"}
+        _, recalled, asked, browsed = user.over_mcp(
+            ("nexus_store_memory", {"content": "Deploys go out on Tuesdays"}),
+            ("nexus_recall_memory", {"query": "deploy"}),
+            ("nexus_ask_overseer", {"question": "Well?"}),
+            ("browse", {"url": api.url}),
+        )
+    assert "Tuesdays" in (text := recalled["content"][0]["text"]) and run_line("embeddings") in text
+    assert asked["isError"] and run_line("models") in asked["content"][0]["text"]
+    assert browsed["isError"] and run_line("browser") in browsed["content"][0]["text"]
+
+    # A folder stands in for the package index.
+    (index := tmp_path / "index").mkdir()
+    user.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": index.as_uri(), "PIP_CONFIG_FILE": os.devnull}
+    _write_wheel(index, "playwright", "1.50")
+    _write_wheel(index, "playwright", "2.0")
+    user.run(run_line("browser").removeprefix("Run: "), shell=True)
+    assert [path.name for path in user.packages.glob("playwright-*")] == ["playwright-1.50.dist-info"]
+    assert script.installed_extras(user.python) == {"browser"}
+
+
+def _write_wheel(folder, name, version):
+    about = f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(f"{name}/__init__.py", "")
+        wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{about}/RECORD", "")
+
+
+def test_the_extras_have_the_same_names_everywhere_and_all_holds_each():
+    declared = PROJECT["optional-dependencies"]
+    assert {*extras.EXTRAS, "all"} == set(script.EXTRAS) == declared.keys() - {"dev"}
+    assert Requirement(*declared["all"]).extras == set(extras.EXTRAS) and "nexus-cockpit[all]" in declared["dev"]
+
+
+def test_extras_are_named_as_people_type_them():
+    assert extras.chosen(["Browser, MODELS"]) == extras.chosen(["models", "browser"]) == ["models", "browser"]
+    assert extras.chosen(["all"]) == list(extras.EXTRAS)
+    for wrong in ("dev", " "):
+        with pytest.raises(Invalid, match="embeddings, models, browser or all"):
+            extras.chosen([wrong])
+    assert script.read_arguments(["--with=Models,browser", "task", "-p", "high"]) == (
+        {"models", "browser"},
+        ["task", "-p", "high"],
+    )
+    with pytest.raises(SystemExit):
+        script.read_arguments(["--with", "modles"])
+
+
+def test_doctor_says_which_extras_are_there_and_warns_of_one_that_is_wanted(ctx, monkeypatch):
+    def check():
+        return next(item for item in doctor(ctx)["items"] if item["name"] == "extras")
+
+    monkeypatch.setitem(sys.modules, "fastembed", None)
+    assert (check()["status"], check()["detail"]) == ("ok", "Installed: models, browser. Not installed: embeddings.")
+    monkeypatch.setenv("NEXUS_EMBED_URL", os.environ["NEXUS_OSV_URL"])
+    assert check()["status"] == "warning" and check()["fix"].endswith("extras add embeddings")
+
+
+def test_without_pip_uv_installs_into_this_environment(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pip", None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Unavailable, match="ensurepip"):
+        extras.install_command(["browser"])
+    (tmp_path / ("uv.exe" if os.name == "nt" else "uv")).touch(mode=0o755)
+    assert extras.install_command(["browser"])[1:5] == ["pip", "install", "--python", sys.executable]
+
+
+def test_the_executable_starts_itself_and_never_offers_to_install(monkeypatch):
+    monkeypatch.setattr(installation, "FROZEN", True)
+    assert installation.command() == [sys.executable]
+    option = installation.module_command("nexus_core.insight.overlap_scan")[1]
+    assert f'"{option}"' in (CHECKOUT / "scripts" / "executable" / "entry.py").read_text(encoding="utf-8")
+    with pytest.raises(Unavailable, match=r"install\.py --with models"):
+        extras.install_command(["models"])
 
 
 def test_the_install_script_refuses_an_old_python_before_it_makes_anything(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexus_core.adapters import installation
 from nexus_core.errors import Invalid, NotFound
 from nexus_core.setup import differences, jsonc, launcher
 from nexus_core.setup.clients import setup_client
@@ -198,7 +199,7 @@ def test_the_command_asks_first_and_a_session_leaves_no_litter(home, repo):
 def test_a_moved_installation_replaces_its_entries_and_keeps_the_users_options(ctx, home, monkeypatch):
     settings, state = seed(ctx, "claude")
     with monkeypatch.context() as patch:
-        patch.setattr(launcher, "command", lambda: ["/old place/bin/nexus"])
+        patch.setattr(installation, "command", lambda: ["/old place/bin/nexus"])
         set_up(ctx, "claude")
     state.write_bytes(state.read_bytes().replace(b'"mcp"', b'"mcp", "--toolsets", "all"'))
     set_up(ctx, "claude")
@@ -216,7 +217,7 @@ def test_commands_run_from_a_folder_with_spaces_and_quotes(ctx, tmp_path, monkey
     program.parent.mkdir()
     program.write_text(f'#!/bin/sh\nexec {shlex.join(NEXUS)} "$@"\n', encoding="utf-8")
     program.chmod(0o755)
-    monkeypatch.setattr(launcher, "command", lambda: [str(program)])
+    monkeypatch.setattr(installation, "command", lambda: [str(program)])
     monkeypatch.setenv("USER", "wren")
     path = seed(ctx, "claude")[0]
     set_up(ctx, "claude")
@@ -231,7 +232,7 @@ def test_commands_run_from_a_folder_with_spaces_and_quotes(ctx, tmp_path, monkey
 
 def test_windows_commands_are_quoted_for_the_shell_that_runs_them(ctx, home, monkeypatch):
     monkeypatch.setattr(launcher, "WINDOWS", True)
-    monkeypatch.setattr(launcher, "command", lambda: [r"C:\Team's Work\nexus.exe"])
+    monkeypatch.setattr(installation, "command", lambda: [r"C:\Team's Work\nexus.exe"])
     found = {}
     for client in ("claude", "gemini"):
         set_up(ctx, client)
@@ -241,7 +242,7 @@ def test_windows_commands_are_quoted_for_the_shell_that_runs_them(ctx, home, mon
     assert (found["claude"]["command"], found["claude"]["args"]) == (r"C:\Team's Work\nexus.exe", ["hook"])
     assert found["gemini"]["command"] == "& 'C:/Team''s Work/nexus.exe' hook"
     assert everything(home) == {}
-    monkeypatch.setattr(launcher, "command", lambda: [r"C:\tools\nexus.exe"])
+    monkeypatch.setattr(installation, "command", lambda: [r"C:\tools\nexus.exe"])
     assert launcher.shell_line("hook", powershell=True) == "C:/tools/nexus.exe hook"
 
 
@@ -300,7 +301,7 @@ def test_doctor_runs_the_hook_and_server_and_names_what_is_left_to_do(ctx, home)
 
 def test_doctor_finds_a_missing_program_a_broken_file_and_logged_failures(ctx, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(launcher, "command", lambda: ["/gone/nexus"])
+        patch.setattr(installation, "command", lambda: ["/gone/nexus"])
         set_up(ctx, "gemini")
     seed(ctx, "cursor")[0].write_bytes(b"{")
     nexus("hook", stdin="not json")

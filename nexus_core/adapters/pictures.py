@@ -4,6 +4,7 @@ import io
 import warnings
 from typing import NamedTuple
 
+from nexus_core.adapters import extras
 from nexus_core.adapters.model_types import Image
 from nexus_core.errors import Invalid
 
@@ -24,6 +25,7 @@ class Picture(NamedTuple):
 
 def prepare(data: bytes) -> Picture:
     """PNG or JPEG, upright, within the limits, and without EXIF data, which can say where a photo was taken."""
+    extras.need("models")
     from PIL import Image as Pillow
     from PIL import ImageOps
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from urllib.parse import urlsplit
 
+from nexus_core.adapters import extras
 from nexus_core.adapters.model_types import Endpoint, ModelFailure, Request, Response, is_loopback
 from nexus_core.agents import budgets, history, locks, models
 from nexus_core.errors import Invalid, NexusError, OverLimit, Unavailable
@@ -46,6 +47,7 @@ class Usage:
 
 def prepare(endpoint: Endpoint) -> None:
     """Load the libraries first, so that a reply's latency is the model's own."""
+    extras.need("models")
     from nexus_core.adapters import model
 
     model.prepare(endpoint)

@@ -5,7 +5,6 @@ Hooks load this, so it runs no git. `overlap_scan.py` does that, in a process of
 
 import json
 import os
-import sys
 import time
 import zlib
 from datetime import timedelta
@@ -62,8 +61,10 @@ def nudge(ctx: Context, *, now: bool = False) -> None:
         import subprocess
         import threading
 
+        from nexus_core.adapters import installation
+
         scanner = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nexus_core.insight.overlap_scan", ctx.place.worktree],
+            [*installation.module_command("nexus_core.insight.overlap_scan"), ctx.place.worktree],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -111,7 +111,7 @@ def carry_out(
         quiet: Return the end of what it prints, and keep it off this process's output.
     """
     client = plan["client"]
-    program = shutil.which(client)
+    program: str | None = shutil.which(client)
     if not program:
         raise NotFound(f"{client} is not on PATH.", "Install it, name another client, or use --print.")
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "output"), "w+b") as output:

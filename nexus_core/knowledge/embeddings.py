@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 
+from nexus_core.adapters import extras
 from nexus_core.adapters.embedder import Api, Embedder, Local, Refused
 from nexus_core.errors import Busy, Invalid, NexusError
 from nexus_core.runtime import failures, progress
@@ -45,11 +46,18 @@ def configured(ctx: Context) -> Embedder | None:
 _api, _local = cache(Api), cache(Local)
 
 
+def are_on(ctx: Context) -> bool:
+    """Whether the user has asked for embeddings, working or not."""
+    embedder = configured(ctx)
+    return isinstance(embedder, Api) or bool(embedder and ctx.db.value("SELECT 1 FROM vector_model"))
+
+
 def in_use(ctx: Context) -> Embedder | None:
     """The embedder that made the store's vectors, or None while embeddings are off. Naming an API turns them on."""
     embedder, name = configured(ctx), ctx.db.value("SELECT name FROM vector_model")
     if embedder is None or (name is None and (ctx.readonly or not isinstance(embedder, Api))):
         return None
+    extras.need("embeddings")
     if name not in (None, embedder.name):
         raise Invalid(f"The store was indexed with {name}, and the settings choose {embedder.name}.", _REINDEX)
     return embedder
@@ -98,6 +106,7 @@ def build(ctx: Context) -> Iterator[tuple[int, int]]:
     embedder = configured(ctx)
     if embedder is None:
         raise Invalid("NEXUS_EMBED_MODE is off.", "Set it to local or api, or leave it unset.")
+    extras.need("embeddings")
     embedder.fetch()
     _start(ctx.db, embedder, _INDEX_WAIT)
     _resting.pop(embedder, None)

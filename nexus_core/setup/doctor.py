@@ -3,12 +3,15 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from typing import Literal
 
 from nexus_core import clock
+from nexus_core.adapters import extras
 from nexus_core.adapters.interrupt import interrupting
 from nexus_core.errors import Cancelled, NexusError, TimedOut
+from nexus_core.knowledge import embeddings
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -38,7 +41,7 @@ def _doctor_text(result: Result) -> str:
 def doctor(ctx: Context) -> Result:
     """Check the store, the error log and each installed client, running its hook and server. Says how to fix faults."""
     progress.tell("Checking the store", 0, 0)
-    items = [_store(ctx), _settings(ctx), _git(), _error_log(ctx), *_hub(ctx)]
+    items = [_store(ctx), _settings(ctx), _git(), _extras(ctx), _error_log(ctx), *_hub(ctx)]
     installed = [name for name, profile in PROFILES.items() if profile.is_installed()]
     tried: dict[str, str] = {}
     for done, client in enumerate(installed):
@@ -101,6 +104,16 @@ def _git() -> Result:
     if program := shutil.which("git"):
         return _check("git", "ok", program)
     return _check("git", "warning", "It is not on PATH, so commits and diffs are not seen.", "Install git.")
+
+
+def _extras(ctx: Context) -> Result:
+    present = extras.installed()
+    missing = [name for name in extras.EXTRAS if name not in present]
+    detail = f"Installed: {', '.join(present) or 'none'}." + f" Not installed: {', '.join(missing)}." * bool(missing)
+    with suppress(NexusError):
+        if "embeddings" in missing and embeddings.are_on(ctx):
+            return _check("extras", "warning", f"{detail} Recall goes by keywords.", extras.how_to_add("embeddings"))
+    return _check("extras", "ok", detail)
 
 
 def _error_log(ctx: Context) -> Result:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nexus_core.adapters import installation
 from nexus_core.setup import launcher
 from nexus_core.setup.settings_file import Json
 
@@ -87,7 +88,7 @@ class Server:
         return entry if "args" in entry and launcher.arguments(entry, "mcp") is not None else {}
 
     def add(self, settings: Json) -> None:
-        program, *arguments = launcher.command()
+        program, *arguments = installation.command()
         old = self.found(settings)
         start = {"command": program, "args": [*arguments, "mcp", *(launcher.arguments(old, "mcp") or ())]}
         entry: Json = start | self._defaults | old | start

@@ -1,28 +1,20 @@
-"""How a client should start this installation of Nexus, whatever its PATH holds."""
+"""The lines in clients' settings that start Nexus: writing them, and knowing them again."""
 
 import os
 import re
 import shlex
-import shutil
-import sys
-import sysconfig
 from typing import Any
+
+from nexus_core.adapters import installation
 
 WINDOWS = os.name == "nt"
 
 _PROGRAM = re.compile(r"nexus(\.exe)?|(python|pypy)[\w.]* -P -m nexus_tui", re.IGNORECASE)
 
 
-def command() -> list[str]:
-    folders = (os.path.dirname(sys.executable), sysconfig.get_path("scripts"))
-    script = shutil.which("nexus", path=os.pathsep.join(folders))
-    # -P keeps a project's own files from being imported in place of ours.
-    return [os.path.abspath(script)] if script else [sys.executable, "-P", "-m", "nexus_tui"]
-
-
 def shell_line(*arguments: str, powershell: bool = False) -> str:
     """For a POSIX shell or, on Windows, Git Bash or PowerShell. A plain path with forward slashes suits them all."""
-    program, *rest = command()
+    program, *rest = installation.command()
     program = program.replace("\\", "/") if WINDOWS else program
     if WINDOWS and powershell and not re.fullmatch(r"[\w:/.-]+", program):
         return " ".join(["& '" + program.replace("'", "''") + "'", *rest, *arguments])
@@ -47,7 +39,7 @@ def arguments(entry: dict[str, Any], subcommand: str) -> list[str] | None:
         return None
     at = rest.index(subcommand)
     named = " ".join([re.split(r"[/\\]", program)[-1], *rest[:at]])
-    return rest[at + 1 :] if _PROGRAM.fullmatch(named) or [program, *rest[:at]] == command() else None
+    return rest[at + 1 :] if _PROGRAM.fullmatch(named) or [program, *rest[:at]] == installation.command() else None
 
 
 def is_our_hook(handler: dict[str, Any], *options: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from nexus_core.adapters import installation
 from nexus_core.adapters.clients import claude, codex, gemini
 from nexus_core.errors import Invalid
 from nexus_core.runtime import catalog, toolsets
@@ -53,7 +54,7 @@ def _claude_handler(*options: str) -> Json:
     handler = _handler(*options)
     if handler["command"].startswith("&"):
         # No quoting suits both Git Bash and PowerShell, so no shell is involved.
-        program, *arguments = launcher.command()
+        program, *arguments = installation.command()
         handler |= {"command": program, "args": [*arguments, "hook", *options]}
     return handler
 

@@ -52,7 +52,7 @@ class Workers:
         return self._running("nexus_core.automation.engine.worker")
 
     def keepers(self):
-        return self._running(keeper.__file__)
+        return self._running(keeper.__name__)
 
     def _running(self, argument):
         """Each works from its home's `jobs` folder."""

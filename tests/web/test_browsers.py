@@ -1,7 +1,6 @@
 """A real Chromium, on the test's own pages. It is started as few times as prove the point."""
 
 import base64
-import importlib.util
 import json
 import re
 import shutil
@@ -164,14 +163,13 @@ def test_no_browser_outlives_a_killed_nexus(app, devtools):
 
 
 def test_what_is_missing_is_named_with_its_install_command(ctx, site, monkeypatch, tmp_path):
-    real = importlib.util.find_spec
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "playwright" else real(name))
+    monkeypatch.setitem(sys.modules, "playwright", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("NEXUS_BROWSER_PATH", "no-such-chrome")
     said = dispatch.answer(ctx, "browse_status", {}).text
     assert said.count("not ready") == 3 and "no-such-chrome" in said
     for tool, command in (
-        ("browse", r'pip install.* "playwright>=1'),
+        ("browse", "extras add browser"),
         ("browser_devtools_navigate", f"npm install -g {packages.PACKAGES['devtools'][0]}"),
         ("browser_act_navigate", "uv tool install browser-act-cli"),
     ):

@@ -8,7 +8,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Collection
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
+from nexus_core.adapters import installation
 from nexus_core.automation.engine import keeper
 from nexus_core.automation.engine.site import CALLERS, Site, queues
 from nexus_core.errors import Unavailable
@@ -106,7 +106,7 @@ def ensure(site: Site) -> None:
         log_path = site.folder / "worker.log"
         with open(log_path, "wb") as log:
             worker = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper.__file__, site.locks],
+                [*installation.module_command(keeper.__name__), str(site.locks)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

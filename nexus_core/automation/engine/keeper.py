@@ -1,6 +1,6 @@
 """The parent of an on-demand worker, which starts another when that one is killed, as for want of memory.
 
-It loads nothing of Nexus, so that it stays small.
+It loads next to nothing of Nexus, so that it stays small.
 """
 
 import os
@@ -8,7 +8,9 @@ import subprocess
 import sys
 import time
 
-_WORKER = (sys.executable, "-P", "-m", "nexus_core.automation.engine.worker")
+from nexus_core.adapters import installation
+
+_WORKER = installation.module_command("nexus_core.automation.engine.worker")
 _OWN_EXITS = (0, 1)
 """It has left, or could not start. Another would do the same."""
 _MOST_DEATHS = 10

@@ -85,7 +85,8 @@ def _ending(order: Order, done: programs.Outcome, said: str = "") -> Result:
 
 def _client(ctx: Context, order: Order, check: Callable[[], None]) -> Result:
     client, env = order["agent"], environment(ctx, order, for_client=True)
-    if not (program := shutil.which(client, path=env.get("PATH"))):
+    program: str | None = shutil.which(client, path=env.get("PATH"))
+    if not program:
         raise NotFound(f"{client} is not on the worker's PATH.", "Install it there, or name another agent.")
     stream, options = streams.Stream(client), list(streams.OPTIONS[client])
     if extra := ctx.settings.value(f"run_{client}_options"):

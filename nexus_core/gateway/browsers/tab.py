@@ -2,16 +2,13 @@
 
 import asyncio
 import importlib.metadata
-import importlib.util
 import re
-import shlex
-import subprocess
-import sys
 from collections import deque
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from nexus_core.adapters import extras
 from nexus_core.errors import Invalid, NotFound, OverLimit, TimedOut, Unavailable
 from nexus_core.gateway.browsers import chromium, pictures, sessions
 from nexus_core.gateway.browsers.tunnel import Tunnel
@@ -33,15 +30,8 @@ _SOURCE = (
 
 
 def playwright_version(_: Context) -> str:
-    if importlib.util.find_spec("playwright"):
-        return importlib.metadata.version("playwright")
-    # pipx and uv make environments without pip.
-    has_pip = importlib.util.find_spec("pip")
-    words = (
-        [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "--python", sys.executable]
-    )
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    raise Unavailable("Playwright, the extra `browser`, is not installed.", f'Run: {join(words)} "playwright>=1.50,<2"')
+    extras.need("browser")
+    return importlib.metadata.version("playwright")
 
 
 class Tab(sessions.Browser):

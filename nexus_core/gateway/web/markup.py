@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
-from nexus_core.adapters import programs
+from nexus_core.adapters import installation, programs
 from nexus_core.errors import Invalid, NexusError, TimedOut
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
@@ -43,7 +43,7 @@ def _apart(ctx: Context, job: str, html: str, url: str, options: Result) -> Resu
         progress.tell("Reading the page", 0, 0)
 
     question = json.dumps([job, html, url, options])
-    command = [sys.executable, "-P", "-m", __name__]
+    command = installation.module_command(__name__)
     done = programs.run(command, stdin=question, timeout=_SECONDS, check=waiting, limit=2**31)
     if done.exit_code is None:
         raise TimedOut(f"Reading the page took more than {_SECONDS} s.", "Use format=html, or a selector.")

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from nexus_core.adapters import programs
+from nexus_core.adapters import installation, programs
 from nexus_core.errors import Forbidden, Unavailable
 from nexus_core.runtime import inherited, policy
 from nexus_core.runtime.context import Context
@@ -14,16 +14,20 @@ from nexus_core.workspace.sandbox import job as jobs
 
 NAME = "none"
 MEANING = "a limited local process, which can reach the user's files and the network"
+_OWN_PATH = {
+    "node": ("node", "-p", "process.execPath"),
+    "python": ("python" if os.name == "nt" else "python3", "-I", "-c", "import sys; print(sys._base_executable)"),
+}
 
 
 def interpreter(ctx: Context, language: str) -> str:
     """The real program behind any link, virtual environment or version manager's shim."""
-    if language == "python":
+    if language == "python" and not installation.FROZEN:
         return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-    name = "node" if language == "node" else "sh"
+    name, *question = _OWN_PATH.get(language, ("sh",))
     found = shutil.which(name)
-    if found and language == "node":
-        asked = programs.run([found, "-p", "process.execPath"], timeout=30, check=ctx.check)
+    if found and question:
+        asked = programs.run([found, *question], timeout=30, check=ctx.check)
         found = os.path.realpath(asked.stdout.strip()) if asked.exit_code == 0 else None
     if not found:
         raise Unavailable(f"There is no working {name} on PATH.", "Install it, or start Docker.")
