@@ -12,7 +12,7 @@ from install import CHECKOUT, pip_install, prepare, say, with_extras
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--with", dest="extras", default="all", help='extras to include (default: all; "" for none)')
+    parser.add_argument("--with", dest="extras", default="embeddings,models", help="extras (default: %(default)s)")
     parser.add_argument("--one-file", action="store_true", help="unpacks itself at every start, too slow for hooks")
     parser.add_argument("--work", default=os.path.join(CHECKOUT, "build"), help="the folder for the build's tools")
     parser.add_argument("--out", default=os.path.join(CHECKOUT, "dist"))

@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import metadata, util
 
-from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, collect_submodules, copy_metadata
 
 OURS = ("nexus_core", "nexus_tui", "nexus_themes")
 # These load their parts by name, which no reading of imports finds.
@@ -37,6 +37,8 @@ for distribution in metadata.distributions():
 
 found = Analysis(
     [os.path.join(SPECPATH, "entry.py")],
+    runtime_hooks=[os.path.join(SPECPATH, "first.py")],
+    binaries=collect_dynamic_libs("plotext", search_patterns=["kernel.so", "kernel.dll", "kernel.dylib"]),
     datas=files,
     hiddenimports=[*modules, "psycopg", "psycopg_binary"],
     excludes=[*BUILD_TOOLS[:3], "tkinter", "_distutils_hack"],
