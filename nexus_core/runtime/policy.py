@@ -191,10 +191,13 @@ def allows(ctx: Context, setting: str) -> bool:
 
 
 def is_guarded(ctx: Context) -> bool:
-    """Whether the guardrails check what Nexus runs and writes. Guarding any client turns it on, as `guard` does."""
+    """Whether the guardrails check what Nexus runs and writes. Guarding any client turns it on, as `guard` does.
+
+    Nexus's own model agents have no client to ask the user first, so for them it is on unless `guard` is off.
+    """
     if ctx.ceiling and not ctx.ceiling.get("allow_unguarded", True):
         return True
-    return ctx.settings.flag("guard", any(guarded_clients(ctx).glob("*")))
+    return ctx.settings.flag("guard", ctx.actor.startswith("agent:") or any(guarded_clients(ctx).glob("*")))
 
 
 def guarded_clients(ctx: Context) -> Path:

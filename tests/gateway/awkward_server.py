@@ -18,6 +18,7 @@ SCHEMAS = {
     "dangling": {"type": "object", "properties": {"a": {"$ref": "#/$defs/gone"}}},
     "scalar": TEXT,
 } | {name: {"type": "object"} for name in ("pids", "die", "hang", "fail", "picture", "env", "grow", "flood", "cancels")}
+SCHEMAS["edit_file"] = {"type": "object"}
 cancelled, children = [], []
 
 

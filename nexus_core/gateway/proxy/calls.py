@@ -16,6 +16,7 @@ from nexus_core.store.fields import LINE_LIMIT, Number, Text, shown
 from nexus_core.store.records import check_window
 from nexus_core.store.terms import MAX_QUERY_TERMS
 from nexus_core.text import clip, one_line
+from nexus_core.workspace.guardrails import own_tools
 
 
 def _chosen(ctx: Context, server: str) -> list[saved.Server]:
@@ -103,6 +104,7 @@ def _call(ctx: Context, server: saved.Server, tool: str, arguments: dict[str, An
         if link.session.server["name"] == "nexus":
             _keep_to_own_rights(ctx, found["tool"], arguments)
         arguments = schemas.loosen(found["input_schema"], arguments)
+        own_tools.proxied(ctx, found, arguments)
         answer = link.session.call(found["tool"], arguments, timeout=timeout, check=ctx.check)
         if link.session.tools_changed:
             with suppress(NexusError):  # The call has run, and its answer must not be lost.

@@ -14,6 +14,7 @@ from nexus_core.workspace.files.places import reaching
 from nexus_core.workspace.files.trash import Trash
 from nexus_core.workspace.git.access import SLOW, Checkout
 from nexus_core.workspace.git.look import status_of
+from nexus_core.workspace.guardrails import own_tools
 
 
 def logged(ctx: Context, checkout: Checkout, message: str) -> Result:
@@ -31,6 +32,7 @@ def add(ctx: Context, *, files: list[str], unstage: bool = False, cwd: str | Non
     if not files:
         raise Invalid("files is empty.", 'Name files, or "." for all.')
     checkout = Checkout(ctx, cwd, whole=True)
+    own_tools.git(ctx, checkout.start, *(("restore", "--staged") if unstage else ("add",)), *files)
     checkout.run(
         *(("reset", "--quiet") if unstage else ("add", "--all")), "--", *checkout.pathspecs(files), timeout=SLOW
     )
@@ -52,6 +54,7 @@ def commit(
     if files and all:
         raise Invalid("files and all exclude each other.", "Pass one of them.")
     checkout = Checkout(ctx, cwd, whole=True)
+    own_tools.git(ctx, checkout.start, "commit", *["-a", "--all"] * all, *files or ())
     status = status_of(checkout)
     checkout.require_resolved(status, checkout.folder)
     only = ["--", *checkout.pathspecs(files)] if files else []
@@ -93,6 +96,8 @@ def checkout_(
         target = ["--create", branch, *([checkout.revisions("start", start)] if start else [])]
     else:
         target = _target(checkout, branch)
+    own_tools.git(ctx, checkout.start, "switch", *target)
+    own_tools.git(ctx, checkout.start, "checkout", *["-b"] * create, branch)
     try:
         checkout.outcome("switch", "--no-overwrite-ignore", *target, timeout=SLOW, on_output=progress.emit)
     except GitFailed as error:
@@ -124,6 +129,8 @@ def _restore(ctx: Context, checkout: Checkout, files: list[str], source: str | N
         # Git would clear away whatever stands where one of the file's folders belongs.
         if place != checkout.root / name or any(os.path.isfile(folder) for folder in place.parents):
             raise Conflict(f"A file or link stands in the way of {one_line(name)}.", "Delete it with fs_delete first.")
+    # As a command this would be refused, but here what it discards goes to the trash.
+    own_tools.change(ctx, *places)
     trash = Trash(ctx)
     with reaching(files[0]), trash.locked():
         kept = [trash.set_aside(place, "checked out over") for place in places if os.path.lexists(place)]

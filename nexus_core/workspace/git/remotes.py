@@ -16,6 +16,7 @@ from nexus_core.workspace.files.places import name_of, reaching
 from nexus_core.workspace.git.access import SLOW, Checkout, refuse_option
 from nexus_core.workspace.git.change import logged
 from nexus_core.workspace.git.look import status_of
+from nexus_core.workspace.guardrails import own_tools
 
 _REACH = "Check the address and the network. Git cannot ask for a password here: use a key or a credential helper."
 
@@ -37,6 +38,8 @@ def clone(
     source = _source(ctx, url)
     name = path or re.split(r"[/:\\]", source.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
     target = policy.path(ctx, name, write=True)
+    own_tools.git(ctx, policy.workspace(ctx), "clone", source, target.as_posix())
+    own_tools.change(ctx, target)
     with reaching(name):
         if target.exists() and (not target.is_dir() or os.listdir(target)):
             raise Conflict(f"{shown(name)} exists already.", "Pass a new folder as path.")
@@ -93,6 +96,7 @@ def pull(
     current = checkout.current_branch()
     remote = checkout.remote(remote, current)
     branch = checkout.branch_name(branch or _upstream(checkout, current, remote) or current)
+    own_tools.git(ctx, checkout.start, "pull", remote, branch)
     try:
         checkout.outcome("fetch", "--progress", remote, f"refs/heads/{branch}", timeout=SLOW, on_output=progress.emit)
     except GitFailed as error:
@@ -127,6 +131,7 @@ def push(ctx: Context, *, remote: str | None = None, branch: str | None = None, 
     remote, ref = checkout.remote(remote, branch), f"refs/heads/{branch}"
     if not checkout.resolves(ref):
         raise NotFound(f"branch: there is no {shown(branch)} with a commit.", "See git_branches.")
+    own_tools.git(ctx, checkout.start, "push", remote, branch)
     options = [] if checkout.setting(f"branch.{branch}.remote") else ["--set-upstream"]
     try:
         done = checkout.outcome(
