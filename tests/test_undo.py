@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nexus_core.errors import Conflict, Invalid, NexusError, NotFound
+from nexus_core.errors import Cancelled, Conflict, Invalid, NexusError, NotFound
+from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.store.kinds import KINDS
+from nexus_core.work import removal
 from tests.support import call, files_holding
 
 
@@ -118,3 +120,22 @@ def test_purging_leaves_no_trace_in_any_file(ctx, home, deleted_first):
     assert files_holding(home, "zebrafish") == []
     assert call(ctx, "nexus_get", ref="task:2")["depends_on"] == []
     assert call(ctx, "nexus_list_events", limit=1)["items"][0]["message"] == "Purged task:1"
+
+
+@pytest.mark.parametrize("stage", ["Erasing", "Clearing its traces"])
+def test_a_cancelled_purge_changes_nothing_or_can_be_finished(ctx, home, stage):
+    call(ctx, "nexus_create_task", title="Quince paste")
+    reached = []
+    with Context(cancelled=lambda: stage in reached) as own:
+
+        def listen(name, *_):
+            reached.append(name)
+            if name != "Erasing":
+                own.check()
+
+        with progress.watching(listen), pytest.raises(Cancelled) as stopped:
+            removal.purge(own, ref="task:1", confirm=True)
+    assert call(ctx, "nexus_search", query="quince")["total"] == (stage == "Erasing")
+    assert ("nexus purge task:1" in str(stopped.value)) == (stage != "Erasing")
+    call(ctx, "nexus_purge", ref="task:1", confirm=True)
+    assert not files_holding(home, "quince paste")

@@ -1,6 +1,7 @@
 """Deleting any record, and purging one for good."""
 
-from nexus_core.errors import Invalid, StoreError
+from nexus_core.errors import Invalid, NexusError, StoreError
+from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store import calls, events
@@ -35,7 +36,34 @@ def purge(ctx: Context, *, ref: str, confirm: bool = False) -> Result:
     ref = f"{kind.name}:{id}"
     if not confirm:
         raise Invalid(f"Purging {ref} cannot be undone.", "Set confirm to true, or delete it instead.")
+    earlier = "SELECT 1 FROM events WHERE subject = :ref AND operation = 'nexus_purge'"
+    with ctx.limited(None):
+        again = not ctx.records.find(ref) and ctx.db.value(earlier, {"ref": ref})
+        gone = {ref} if again else _erase(ctx, kind, id)
+        # Any call may have quoted the record: the one that made it, or a search for it.
+        try:
+            calls.blank(ctx.home)
+        except StoreError as error:
+            ctx.warnings.append(f"The call history may still quote it. {error.message} Delete that file.")
+        try:
+            progress.tell("Clearing its traces", 0, 0)
+            ctx.db.rows("VACUUM")
+            ctx.db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        except NexusError as error:
+            advice = f"{ref} is gone, but the store's file may hold traces of it. Run `nexus purge {ref}` again."
+            raise type(error)(error.message, advice) from error
+    return {
+        "ref": ref,
+        "purged": sorted(gone),
+        "receipt": f"Purged {ref} and its history ({count(len(gone), 'record')})",
+    }
+
+
+def _erase(ctx: Context, kind: Kind, id: int) -> set[str]:
+    """All of it or, if this is cancelled, none."""
+    ref = f"{kind.name}:{id}"
     with ctx.records.change("nexus_purge", undoable=False) as event:
+        progress.tell("Erasing", 0, 0)
         if not ctx.db.value("SELECT 1 FROM edits WHERE ref = :ref", {"ref": ref}) or ctx.records.find(ref):
             ctx.records.delete(ctx.records.get(kind, id, "ref"))
         gone = {record["ref"] for record, _, after in event.edits if after is None} | _owned_in_history(ctx, ref)
@@ -47,18 +75,8 @@ def purge(ctx: Context, *, ref: str, confirm: bool = False) -> Result:
             _forget_history(ctx, each)
         # Deleted terms linger in the index's segments until these are merged.
         ctx.db.rows("INSERT INTO text_index (text_index) VALUES ('optimize')")
-    ctx.db.rows("VACUUM")
-    ctx.db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-    # Any call may have quoted the record: the one that made it, or a search for it.
-    try:
-        calls.blank(ctx.home)
-    except StoreError as error:
-        ctx.warnings.append(f"The call history may still quote it. {error.message} Delete that file.")
-    return {
-        "ref": ref,
-        "purged": sorted(gone),
-        "receipt": f"Purged {ref} and its history ({count(len(gone), 'record')})",
-    }
+        ctx.check()
+    return gone
 
 
 def _owned_in_history(ctx: Context, ref: str) -> set[str]:

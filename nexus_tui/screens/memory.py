@@ -207,8 +207,8 @@ class MemoryScreen(Browser):
         (item,) = self._only([self.selected()], "purged", "decision")
 
         async def erase() -> None:
-            self.app.notify(f"Purging {item['ref']}…")
-            result = await self.app.store.slow(partial(removal.purge, ref=item["ref"], confirm=True))
+            job = Job(self.app, f"Purging {item['ref']}")
+            result = await job.run(partial(removal.purge, ref=item["ref"], confirm=True))
             await self.settle([item], lambda _: result)
 
         warning = ("It is erased with its history, and undo cannot bring it back. Backups keep it.", "$warning")

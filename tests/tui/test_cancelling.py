@@ -18,7 +18,7 @@ from nexus_core.transfer.backups import backup
 from nexus_core.work.log import log_activity
 from nexus_core.work.tasks import create_task
 from nexus_tui.shell.jobs import Job
-from tests.support import git, write
+from tests.support import call, git, write
 from tests.tui.driver import cockpit
 
 needs_sh = pytest.mark.skipif(os.name == "nt", reason="The program that hangs is a shell script")
@@ -54,6 +54,26 @@ def held_at_first_report(monkeypatch):
     gate, advance = threading.Event(), Job._advance
     monkeypatch.setattr(Job, "_advance", lambda *reached: (advance(*reached), gate.wait(30)))
     return gate
+
+
+async def test_a_cancelled_purge_keeps_the_memory(ctx, held_at_first_report):
+    call(ctx, "nexus_store_memory", content="Quinces ripen late")
+    async with cockpit() as user:
+        await user.press("9", "X")
+        user.send("tab", "enter")
+        await user.sees("Purging memory:1 ^x cancel")
+        user.send("ctrl+x")
+        await user.sees("cancelling")
+        held_at_first_report.set()
+        await user.sees("was cancelled")
+    assert call(ctx, "nexus_get", ref="memory:1")["content"] == "Quinces ripen late"
+
+
+async def test_on_a_joined_machine_the_cockpit_says_whose_store_it_shows(ctx, monkeypatch, empty_model_server):
+    create_task(ctx, title="dig")
+    monkeypatch.setenv("NEXUS_URL", empty_model_server.url)
+    async with cockpit() as user:
+        await user.sees("! not the hub", "this machine's own store", "dig")
 
 
 @needs_sh
