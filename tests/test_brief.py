@@ -1,11 +1,14 @@
 import re
+import socket
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexus_core.adapters import machine
+from nexus_core.automation import upkeep
 from nexus_core.insight.budget import Section, fit
 from tests.agents import Agent
-from tests.support import call, commit, write
+from tests.support import call, commit, hook, make_repo, write
 
 
 def brief(ctx):
@@ -115,3 +118,37 @@ def test_neither_a_bare_summary_nor_a_bare_rate_limit_displaces_captured_work(ct
     assert "pytest" in stood
     assert "Looked around" in others
     assert "hit a rate limit" in others
+
+
+def test_the_ambient_section_is_off_until_asked_for_and_reaches_the_hook(ctx, repo, tmp_path, monkeypatch):
+    proven = commit(repo, "Net the cherries\n\n41/42 tests green")[:7]
+    commit(repo, "Release 1/2 of it")
+    write(repo, {"README.md": "# Orchard\nPears\n"})
+    write(grove := make_repo(tmp_path / "grove"), {"a": "", "b": ""})
+    call(ctx.derive(cwd=str(grove)), "nexus_create_task", title="Rake")
+    call(ctx, "nexus_create_task", title="Dig a pond", status="in_progress")
+    call(ctx, "nexus_add_blocker", text="No spade")
+    upkeep.run_due(ctx)
+    assert "Around you" not in call(ctx, "nexus_brief")["text"]
+
+    monkeypatch.setenv("NEXUS_AMBIENT", "1")
+    monkeypatch.setattr(machine, "memory", lambda: {"percent": 96.0})
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("NEXUS_OLLAMA_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        lines = call(ctx, "nexus_brief")["text"].partition("## Around you\n")[2].partition("\n\n")[0].splitlines()
+    facts = dict(line[2:].split(": ", 1) for line in lines)
+    assert "warning blocker (1)" in facts.pop("Risk scan") and "commits" in facts.pop("Daily digest")
+    assert facts.pop("Store").endswith("MB, never backed up")
+    assert facts == {
+        "Uncommitted diff": "1 file changed, 1 insertion(+)",
+        "Tests": f"41/42, by the message of {proven}",
+        "Uncommitted elsewhere": "grove (2)",
+        "Local model servers up": "lmstudio",
+        "Memory": "96% in use, nearly full",
+        "Suggested title": "Dig a pond",
+    }
+    call(ctx, "nexus_backup")
+    call(ctx, "nexus_push_thought", text="Line it first")
+    told = hook("SessionStart", source="startup")
+    assert "MB, last backup" in told and "Suggested title: Line it first" in told

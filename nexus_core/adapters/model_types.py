@@ -15,6 +15,7 @@ Keys that start with an underscore, `_images` and `_native`, last for one turn a
 """
 Provider = Literal["anthropic", "openai", "lmstudio", "ollama", "dashscope"]
 Trouble = Literal["key", "model", "quota", "rate", "overload", "unreachable", "cut", "context", "tools", "rejected"]
+LOCAL_SERVERS = {"lmstudio": "http://localhost:1234", "ollama": "http://localhost:11434"}
 
 
 def is_loopback(url: str) -> bool:

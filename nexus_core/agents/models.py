@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from nexus_core.adapters import model_servers
 from nexus_core.adapters.model_servers import Listed
-from nexus_core.adapters.model_types import Endpoint, Provider
+from nexus_core.adapters.model_types import LOCAL_SERVERS, Endpoint, Provider
 from nexus_core.errors import Invalid, Unavailable
 from nexus_core.runtime.context import Context
 from nexus_core.store.fields import shown
@@ -22,8 +22,8 @@ _HOSTED_CONTEXT = 128_000
 _ADDRESSES = {
     "anthropic": ("anthropic_url", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
     "openai": ("llm_url", "", ""),
-    "lmstudio": ("lmstudio_url", "", "http://localhost:1234"),
-    "ollama": ("ollama_url", "", "http://localhost:11434"),
+    "lmstudio": ("lmstudio_url", "", LOCAL_SERVERS["lmstudio"]),
+    "ollama": ("ollama_url", "", LOCAL_SERVERS["ollama"]),
     "dashscope": ("dashscope_url", "DASHSCOPE_BASE_URL", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"),
 }
 KEYS = {

@@ -62,7 +62,7 @@ class _Sections:
     """Each query reads only the rows that could be shown, so the brief takes the same time at any size."""
 
     def __init__(self, ctx: Context, project: Record, named: str | None) -> None:
-        self._ctx, self._records = ctx, ctx.records
+        self._ctx, self._records, self._project = ctx, ctx.records, project
         self._place: Place | None = projects.place_in(ctx, project, named)
         self._params = {"project": project["id"], "me": ctx.records.actor}
         self._card = handovers.current(ctx, named)
@@ -80,6 +80,7 @@ class _Sections:
             self._last_session(),
             self._other_sessions(),
             self._git(),
+            self._ambient(),
         ]
 
     def _handover(self) -> Section:
@@ -226,6 +227,14 @@ class _Sections:
                 number = "100 or more commits" if len(commits) == 100 else count(len(commits), "commit")
                 entries.append(f"- {number} since {mark['ref']}: " + "; ".join(one_line(c, 80) for c in commits[:5]))
         return Section("Git", "", ["\n".join(entries)], share=600)
+
+    def _ambient(self) -> Section:
+        """It would describe the hub's machine to a visitor."""
+        if self._ctx.visitor or not self._ctx.settings.flag("ambient", False):
+            return Section("", "", [], share=0)
+        from nexus_core.insight import ambient
+
+        return Section("Around you", "", ambient.lines(self._ctx, self._project, self._place), share=800)
 
 
 def fuel_lines(ctx: Context) -> list[str]:
