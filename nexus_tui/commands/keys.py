@@ -174,7 +174,7 @@ def settings(
     ] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Show or change the search settings. Running servers follow at once.
+    """Show or change the settings of search, fetching and the hub.
 
     Example: `nexus keys settings search_source_mode=combined`
     """

@@ -127,7 +127,7 @@ def spelt(value: object) -> str:
 
 async def set_setting(app: "Frame", name: str, value: str) -> None:
     def receipt(result: Result) -> str:
-        return result.get("warning") or f"{name} is {spelt(result['values'][name])}"
+        return result.get("warning") or f"{name} is {spelt(result['values'][name]) or 'not set'}"
 
     await done(app, partial(config.change, settings={name: value}), receipt)
 
@@ -143,5 +143,5 @@ def edit_setting(app: "Frame", setting: Record) -> Dialog:
             lambda row: set_setting(app, name, row["label"]),
             key="label",
         )
-    field = Field("value", "Value", now, f"Default: {setting['default']}")
+    field = Field("value", "Value", now, f"Default: {spelt(setting['default']) or 'not set'}")
     return Form(f"{name}: {setting['about']}", [field], lambda values: set_setting(app, name, values["value"].strip()))

@@ -339,6 +339,8 @@ class Audit(Sheet):
 def _value(setting: Record) -> Part:
     if setting["problem"]:
         return ("✗ unusable", "$error")
+    if setting["value"] == "":
+        return ("not set", MUTED)
     return (spelt(setting["value"]), "" if setting["source"] == "default" else "bold $accent")
 
 
@@ -349,7 +351,7 @@ class Settings(Sheet):
             Column("Value", _value),
             Column("From", lambda it: ("variable" if it["source"].isupper() else it["source"], MUTED), 11, needs=76),
         ]
-        help = "The settings of search and its keys. Running servers follow a change at once."
+        help = "The settings of search, its keys, fetching and the hub. All but the hub's apply at once."
         super().__init__(page, "Settings", columns, empty="{view.filter} filters them.", help=help, key="name")
 
     def everything(self, ctx: Context) -> list[Record]:

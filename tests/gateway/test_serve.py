@@ -186,6 +186,18 @@ def admitted(rates, tries, *, metered, holders=1):
     return passed
 
 
+def test_limits_can_be_saved_and_a_variable_wins(ctx, monkeypatch):
+    call(ctx, "nexus_set_search_settings", settings={"hub_token_rate": "3"})
+    assert admitted(Rates(), 40, metered=False) == 3
+    monkeypatch.setenv("MCP_RATE_LIMIT_PER_MINUTE", "5")
+    monkeypatch.setenv("ADMIN_KEY_REVEAL_RATE_LIMIT_PER_MINUTE", "1")
+    rates = Rates()
+    assert admitted(rates, 40, metered=False) == 5
+    rates.reveal()
+    with pytest.raises(TooOften):
+        rates.reveal()
+
+
 def test_default_limits_count_outside_calls_and_set_ones_count_all(monkeypatch):
     assert admitted(Rates(), 700, metered=False) == 700
     assert admitted(Rates(), 700, metered=True) == 60

@@ -5,6 +5,7 @@ import pytest
 
 from nexus_core.errors import Forbidden, Unavailable
 from nexus_core.gateway.access import tokens
+from nexus_core.gateway.web import addresses
 from nexus_core.runtime.context import Context
 from tests.search.support import BRAVE, ONE, TWO, add, keys, log, statuses
 from tests.search_services import tavily_error
@@ -112,3 +113,13 @@ async def test_the_demos_keys_can_cause_no_request(workspace, services, tmp_path
             await user.press("escape", key)
             await user.sees("The demo takes no real key")
     assert not services.seen()
+
+
+async def test_an_address_is_opened_to_agents_from_the_settings(ctx):
+    async with cockpit() as user:
+        await user.press(*go("settings"), "/", *"allowed_add", "enter", "e", *"a b", "enter")
+        await user.sees("allowed_addresses cannot hold")
+        await user.press(*["backspace"] * 3, *"kiln.test:3000;*.yard.test", "enter")
+        await user.sees("allowed_addresses is kiln.test:3000, *.yard.test")
+    rules = addresses.rules(ctx.derive(actor="claude:wren"))
+    assert [rules.permits("kiln.test", port, None) for port in (3000, 22)] == [True, False]

@@ -1,18 +1,18 @@
 """How often a hub's callers may ask. Each window is a minute from its first request."""
 
 import math
-import os
 import time
 
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
-from nexus_core.errors import Invalid, OverLimit
+from nexus_core.errors import OverLimit
+from nexus_core.gateway.keys.config import Config
+from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
-from nexus_core.store.fields import shown
 
-PER_TOKEN, OVERALL, REVEALS = 60, 600, 20
+PER_TOKEN, OVERALL = 60, 600
 NOTED_REFUSALS = 10
 """Refused admin requests that reach the audit log in a minute, so that a flood cannot push the rest out."""
 
@@ -31,9 +31,9 @@ class Rates:
 
     def __init__(self) -> None:
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
-        self._per_token = _variable("MCP_RATE_LIMIT_PER_MINUTE")
-        self._overall = _variable("MCP_GLOBAL_RATE_LIMIT_PER_MINUTE")
-        self._reveals = _variable("ADMIN_KEY_REVEAL_RATE_LIMIT_PER_MINUTE") or REVEALS
+        config = Config(Context())
+        self._per_token, self._overall = config["hub_token_rate"], config["hub_total_rate"]
+        self._reveals = config["hub_reveal_rate"]
 
     def request(self, token: Result, *, metered: bool) -> None:
         """A request that its own token's limit refuses takes nothing from the others."""
@@ -52,10 +52,3 @@ class Rates:
         rate = RateLimitItemPerMinute(limit)
         if not self._limiter.hit(rate, key):
             raise TooOften(whose, limit, max(self._limiter.get_window_stats(rate, key).reset_time - time.time(), 0.001))
-
-
-def _variable(name: str) -> int:
-    text = os.environ.get(name, "").strip()
-    if text and not (text.isdecimal() and len(text) < 13 and int(text)):
-        raise Invalid(f"{name} cannot be {shown(text)}.", "Use a whole number above 0.")
-    return int(text or 0)

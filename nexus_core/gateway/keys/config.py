@@ -1,6 +1,8 @@
-"""The settings of search and the key pool. They are read for each call, so a change needs no restart."""
+"""The gateway's settings. All but the hub's are read for each call, so a change needs no restart."""
 
 import os
+import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -44,6 +46,34 @@ class _Address(Field):
         except ValueError:
             pass
         raise Invalid(f"{name} cannot be {shown(bare_urls(url))}.", "Use an http or https address with no password.")
+
+
+class _List(Field):
+    """Kept as one string with commas, which is how its readers also take it from a variable."""
+
+    def __init__(self, check: Callable[[str], object] = str) -> None:
+        self._check = check
+
+    def clean(self, name: str, value: Any) -> str:
+        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        items = [item.strip() for item in re.split("[,;]", text) if item.strip()]
+        for item in items:
+            self._check(item)
+        return ", ".join(items)
+
+
+def _reachable(text: str) -> None:
+    from nexus_core.gateway.web import addresses
+
+    addresses.entry(text)
+
+
+class _Rate(Field):
+    def clean(self, name: str, value: Any) -> int | str:
+        text = str(value).strip()
+        if text and not (text.isdecimal() and len(text) < 13 and int(text)):
+            raise Invalid(f"{name} cannot be {shown(text)}.", "Use a whole number above 0.")
+        return int(text) if text else ""
 
 
 class Setting(NamedTuple):
@@ -108,6 +138,22 @@ SETTINGS = {
     ),
     "brave_http_timeout_ms": Setting("BRAVE_HTTP_TIMEOUT_MS", 20_000, _TIMEOUT, "The time limit of a request"),
     "duckduckgo_url": Setting("", "https://html.duckduckgo.com/html/", _Address(), "The page behind keyless search"),
+    "allowed_addresses": Setting("", "", _List(_reachable), "Addresses that are always reached, with commas"),
+    "allow_private_addresses": Setting("", False, _Switch(), "Whether agents reach loopback and private networks"),
+    "allow_public_addresses": Setting("", True, _Switch(), "Whether agents reach public addresses that are not listed"),
+    "web_timeout": Setting("", 30, _Amount(0.1, 600), "Seconds for a request, or for a step in a browser"),
+    "github_url": Setting("", "https://api.github.com", _Address(), "GitHub's API, or an Enterprise Server's"),
+    "allowed_hosts": Setting("", "", _List(), "The names that the hub answers to, from its next start"),
+    "allowed_origins": Setting("", "", _List(), "Web origins that may call the hub, from its next start"),
+    "hub_token_rate": Setting(
+        "MCP_RATE_LIMIT_PER_MINUTE", "", _Rate(), "Requests a minute for each token, from the hub's next start"
+    ),
+    "hub_total_rate": Setting(
+        "MCP_GLOBAL_RATE_LIMIT_PER_MINUTE", "", _Rate(), "Requests a minute in all, from the hub's next start"
+    ),
+    "hub_reveal_rate": Setting(
+        "ADMIN_KEY_REVEAL_RATE_LIMIT_PER_MINUTE", 20, _Rate(), "Key reveals a minute, from the hub's next start"
+    ),
 }
 _VARIABLE_IS_DEFAULT = ("search_source_mode", "key_selection_strategy")
 """mcp-nexus lets its administrator override these two variables while it runs."""
@@ -151,7 +197,7 @@ def _text(result: Result) -> str:
 
 @operation("nexus_search_settings", "read", toolset="admin", text=_text, atomic=False)
 def show(ctx: Context) -> Result:
-    """Show the settings of web search and its key pool, and where each value comes from. Only the user may."""
+    """Show the settings of web search, its key pool, fetching and the hub, with their sources. Only the user may."""
     audit.require_person(ctx, "see the search settings")
     config, items = Config(ctx), []
     for name, setting in SETTINGS.items():
@@ -176,7 +222,7 @@ def show(ctx: Context) -> Result:
 
 @operation("nexus_set_search_settings", "write", toolset="admin", text=_text, atomic=False)
 def change(ctx: Context, *, settings: dict[str, Any]) -> Result:
-    """Change settings of web search and its key pool. Running servers follow at once. Only the user may.
+    """Change settings of web search, its key pool, fetching and the hub. Only the user may.
 
     Args:
         settings: Names from nexus_search_settings, with their values. null or an empty value restores the default.
@@ -189,7 +235,7 @@ def change(ctx: Context, *, settings: dict[str, Any]) -> Result:
     for given, value in settings.items():
         name = given.strip().lower().replace("-", "_")
         if (name := names.get(name, name)) not in SETTINGS:
-            raise Invalid(f"There is no search setting {shown(given)}.", "List them with `nexus keys settings`.")
+            raise Invalid(f"There is no gateway setting {shown(given)}.", "List them with `nexus keys settings`.")
         changes[name] = None if value in (None, "") else SETTINGS[name].field.clean(name, value)
     config_file.save(ctx.settings.path, changes)
     ctx.settings = Settings(ctx.home)

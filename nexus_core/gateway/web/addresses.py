@@ -98,14 +98,14 @@ def _unwrapped(address: Address) -> Address:
 
 def rules(ctx: Context) -> Rules:
     return Rules(
-        tuple(_entry(text) for text in policy.listed(ctx, "allowed_addresses")),
+        tuple(entry(text) for text in policy.listed(ctx, "allowed_addresses")),
         private=policy.allows(ctx, "allow_private_addresses"),
         public=policy.allows(ctx, "allow_public_addresses"),
         proxy=ctx.settings.text("web_proxy"),
     )
 
 
-def _entry(text: str) -> Allowed:
+def entry(text: str) -> Allowed:
     with suppress(ValueError):
         return Allowed(ipaddress.ip_network(text, strict=False), None)
     with suppress(ValueError):
