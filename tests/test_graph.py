@@ -239,3 +239,12 @@ def test_the_receipt_names_the_conflict_that_the_list_suspects(ctx, old, new, cl
     decide(ctx, old)
     assert ("may conflict with decision:1" in decide(ctx, new)["receipt"]) == clash
     assert pairs(ctx) == [(1, 2)] * clash
+
+
+def test_a_bridge_between_two_hubs_ranks_first_by_betweenness_alone(ctx):
+    for number in range(9):
+        decide(ctx, f"Choice{number}")
+    for source, target in [(1, 2), (1, 3), (2, 8), (3, 8), (2, 3), (1, 4), (4, 5), (5, 6), (5, 7), (6, 7), (7, 9)]:
+        link(ctx, source, "led_to", target)
+    assert "decision:4" not in refs(call(ctx, "nexus_graph_centrality", limit=3))
+    assert refs(nexus_json("graph", "centrality", "--sort", "betweenness"))[0] == "decision:4"

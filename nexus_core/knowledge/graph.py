@@ -1,6 +1,7 @@
 """The shape of a project's graph: its hubs, its separate clusters, and the decisions that nothing links to."""
 
 from collections import Counter
+from typing import Literal
 
 from nexus_core.knowledge import anchors, graph_links, graph_measures
 from nexus_core.runtime import render
@@ -15,6 +16,7 @@ from nexus_core.work import links, projects
 _UNLINKED = """NOT EXISTS (SELECT 1 FROM links WHERE "from" = 'decision:' || r.id)
     AND NOT EXISTS (SELECT 1 FROM links WHERE "to" = 'decision:' || r.id)"""
 _CLUSTER_REFS = 50
+Measure = Literal["degree", "betweenness", "eigenvector"]
 
 
 class _Graph:
@@ -80,7 +82,9 @@ def _hub(item: Record) -> str:
 
 
 @operation("nexus_graph_centrality", "read", toolset="memory", text=lambda page: render.listing(page, _hub))
-def centrality(ctx: Context, *, project: str | None = None, limit: int = 20, offset: int = 0) -> Result:
+def centrality(
+    ctx: Context, *, sort: Measure = "degree", project: str | None = None, limit: int = 20, offset: int = 0
+) -> Result:
     """List the decisions and entities that most else hangs on, with degree, betweenness and eigenvector centrality."""
     check_window(limit, offset)
     graph = _Graph(ctx, project)
@@ -92,6 +96,8 @@ def centrality(ctx: Context, *, project: str | None = None, limit: int = 20, off
         (ref for ref in (*graph.decisions, *graph.entities) if degree[ref]),
         key=lambda ref: (guessed[ref] - degree[ref], -degree[ref], -between[ref], -influence[ref]),
     )
+    if first := {"betweenness": between, "eigenvector": influence}.get(sort):
+        ranked.sort(key=lambda ref: -first[ref])
     shown = ranked[offset : offset + limit]
     records = {record["ref"]: record for record in anchors.load(ctx, shown)}
     items = [

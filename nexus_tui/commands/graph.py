@@ -108,6 +108,7 @@ def impact(
 
 @graph.command()
 def centrality(
+    sort: Annotated[shape.Measure, typer.Option("--sort", help="The measure to rank by.")] = "degree",
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 20,
@@ -118,7 +119,7 @@ def centrality(
 
     Example: `nexus graph centrality`
     """
-    run(shape.centrality, as_json)(project=opt.scope(project, everywhere), limit=limit, offset=offset)
+    run(shape.centrality, as_json)(sort=sort, project=opt.scope(project, everywhere), limit=limit, offset=offset)
 
 
 @graph.command()

@@ -85,7 +85,7 @@ class OverseerScreen(ProbedPage):
                 "Risks",
                 risks.get_risks,
                 empty="No risks. {view.refresh} looks again.",
-                help="What could lose or stop work soon.",
+                help="What could lose or stop work soon: ✗ is critical, ! a warning and · information.",
             ),
             Plan(self),
             Findings(

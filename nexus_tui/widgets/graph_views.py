@@ -1,6 +1,7 @@
 """The Graph screen's lists, and the words for a conflict, a tree and a blast radius."""
 
 from datetime import datetime
+from typing import get_args
 
 from textual.content import Content
 
@@ -18,6 +19,7 @@ from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.views import MOST, Analysis, Browser, View
 
 _SIGNS = {"deprecated": ("✗", MUTED), "proposed": ("?", "$warning"), "validated": ("✓", "$success")}
+_RANKS = {"degree": "links", "betweenness": "the paths that cross it", "eigenvector": "influence"}
 _BACKWARDS = {
     "replaced": "replaces",
     "led_to": "came from",
@@ -59,9 +61,6 @@ def lists(page: Browser) -> list[View]:
             )
         ]
 
-    def hub_row(hub: Record, width: int) -> list[Part]:
-        return decision_row(hub, width, f"{count(hub['degree'], 'link')} · on {hub['betweenness']:>3,.0f} paths")
-
     return [
         View(
             "Decisions",
@@ -70,14 +69,7 @@ def lists(page: Browser) -> list[View]:
             empty="No decisions yet. Press {decision.new} to record one; agents record theirs as they work.",
         ),
         Conflicts(page),
-        Analysis(
-            "Hubs",
-            lambda ctx: _labelled(graph.centrality(ctx, project=page.project, limit=MOST)),
-            hub_row,
-            lazy=True,
-            empty="Nothing is linked yet. Press {decision.link} on a decision.",
-            help="What most else hangs on: each one's links, and how many shortest paths between others cross it.",
-        ),
+        Hubs(page),
         Analysis(
             "Holes",
             holes,
@@ -93,6 +85,29 @@ def lists(page: Browser) -> list[View]:
             help="Decisions that nothing links to. {decision.link} links one.",
         ),
     ]
+
+
+class Hubs(Analysis):
+    def __init__(self, page: Browser) -> None:
+        empty = "Nothing is linked yet. Press {decision.link} on a decision."
+        about = "What most else hangs on: each one's links, and how many shortest paths between others cross it."
+        super().__init__("Hubs", self._find, self._row, lazy=True, empty=empty, help=about)
+        self._page, self._sorts = page, get_args(graph.Measure)
+
+    def _find(self, ctx: Context) -> Result:
+        return _labelled(graph.centrality(ctx, sort=self._sorts[0], project=self._page.project, limit=MOST))
+
+    def _row(self, hub: Record, width: int) -> list[Part]:
+        paths, influence = f"on {hub['betweenness']:>3,.0f} paths", f"influence {hub['eigenvector']:.2f}"
+        measure = influence if self._sorts[0] == "eigenvector" else paths
+        return decision_row(hub, width, f"{count(hub['degree'], 'link')} · {measure}")
+
+    @action("graph.sort", "s", "Rank by links, paths or influence", footer="sort")
+    async def sort(self) -> None:
+        self._sorts, self.version = (*self._sorts[1:], self._sorts[0]), None
+        self.app.clear_notifications()
+        self.app.notify(f"Ranked by {_RANKS[self._sorts[0]]}")
+        await self._page.reload()
 
 
 class Resolving:

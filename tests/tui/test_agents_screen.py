@@ -100,6 +100,19 @@ async def test_a_persona_shows_what_others_asked_it_and_takes_a_task(ctx, models
         await user.sees("2 tasks", "› next?", "Prune it.")
 
 
+async def test_a_persona_is_made_edited_deleted_and_brought_back(ctx):
+    async with cockpit((80, 24)) as user:
+        await user.press(":", *"personas", "enter", "n", *"potter", "tab", *"pots", "tab", "tab", *"Throw", "ctrl+s")
+        await user.sees("Personas 12", "Ask potter")
+        await user.press("e", "end", *"!", "ctrl+s")
+        await user.sees("pots!")
+        await user.press("d")
+        await user.sees("Personas 11")
+        await user.press("z")
+    potter = call(ctx, "agent_load", name="potter")
+    assert (potter["description"], potter["instructions"]) == ("pots!", "Throw")
+
+
 async def test_a_card_is_run_reviewed_sent_back_and_merged_and_another_is_stopped_and_discarded(ctx, repo, tmp_path):
     first, second = add_task(ctx, priority=1), add_task(ctx, "Dig a pond")
     command = script(
@@ -160,7 +173,8 @@ from tests.tui.driver import cockpit
 async def look():
     async with cockpit() as user:
         await user.sees("◆ answer")
-        for key, text in zip("0vvvvvv", ("No runs", "No agents", "architect", "Ship it?", "ship", "@daily", "on demand")):
+        tabs = ("No runs", "No agents", "architect", "Ship it?", "ship", "@daily", "on demand")
+        for key, text in zip("0vvvvvv", tabs):
             await user.press(key)
             await user.sees(text)
 

@@ -112,6 +112,8 @@ async def test_hubs_holes_and_orphans_follow_outside_writes_and_the_filter(ctx):
     async with cockpit() as user:
         await user.press("5", "v", "v")
         await user.sees("2 links · on   2 paths")
+        await user.press("s", "s")
+        await user.sees("Ranked by influence", "2 links · influence 1.00")
         await user.press("v")
         await user.sees("No holes")
         decide(ctx, "Fly kites", "Sail yachts")

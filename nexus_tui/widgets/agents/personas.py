@@ -8,6 +8,7 @@ from textual.containers import Horizontal, Vertical
 from nexus_core.agents import persona_tools, transcripts
 from nexus_core.agents.teams.single import delegate
 from nexus_core.errors import Cancelled
+from nexus_core.knowledge import personas
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.kinds import Record
@@ -17,9 +18,10 @@ from nexus_tui.shell.jobs import Job
 from nexus_tui.shell.page import Page
 from nexus_tui.widgets import cells, states, transcript
 from nexus_tui.widgets.agents import words
-from nexus_tui.widgets.agents.desk import Desk, refuse_in_demo
+from nexus_tui.widgets.agents.desk import Desk, announce, refuse_in_demo
 from nexus_tui.widgets.agents.turns import turn
 from nexus_tui.widgets.cells import MUTED, Part
+from nexus_tui.widgets.form import Field, Form, Values
 from nexus_tui.widgets.pane import Pane
 from nexus_tui.widgets.prompt import Prompt
 from nexus_tui.widgets.rows import Rows
@@ -35,7 +37,7 @@ class Personas(Desk):
             self._read,
             self._draw,
             lines=2,
-            empty="The library has no persona. `nexus agent personas create` saves one.",
+            empty="The library has no persona. {persona.new} saves one.",
             help="Specialist roles. Each starts every task afresh, and only reads the project.",
         )
         self.talk = Pane("Transcript", help="The selected persona's latest tasks, with the tools that it called.")
@@ -140,6 +142,34 @@ class Personas(Desk):
     def ask(self) -> None:
         self.current()
         self.page.set_focus(self.prompt)
+
+    def _form(self, title: str, old: Record) -> Form:
+        async def save(values: Values) -> None:
+            named: Record = {"name": old.get("name"), **values}
+            work = partial(persona_tools.create, **named, replace=bool(old))
+            await announce(self.app, persona := await self.app.store.run(work))
+            await self.pick(persona["ref"])
+
+        fields = [
+            Field("name", "Name", hint="Such as translator"),
+            Field("description", "Good at", old.get("description", ""), "Tasks are routed by this"),
+            Field("model", "Model", old.get("model", ""), "Empty for the default"),
+            Field("instructions", "Prompt", old.get("instructions", ""), lines=8),
+        ]
+        return Form(title, fields[bool(old) :], save)
+
+    @action("persona.new", "n", "New persona", footer="new", writes=True)
+    async def new(self) -> None:
+        await self.app.push_screen(self._form("New persona, for all projects", {}))
+
+    @action("persona.edit", "e", "Edit the persona", footer="edit", writes=True)
+    async def edit(self) -> None:
+        whole = await self.app.store.run(partial(personas.require, name=self.current()["name"]))
+        await self.app.push_screen(self._form(f"Edit {one_line(whole['name'])}", whole))
+
+    @action("persona.delete", "d", "Delete the persona", footer="delete", writes=True)
+    async def delete(self) -> None:
+        await self.app.change(partial(persona_tools.delete, name=self.current()["name"]))
 
     @action("agent.results", "t", "Show or hide the results of tool calls")
     def switch_results(self) -> None:
