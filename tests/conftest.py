@@ -13,6 +13,7 @@ from pytest_textual_snapshot import SVGImageExtension
 from nexus_core.runtime import catalog, schema
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import OPERATIONS, operation
+from tests import posix_only
 from tests.models import Models
 from tests.search_services import Services
 from tests.support import make_repo
@@ -31,6 +32,10 @@ _FOREIGN = (
     *("DASHSCOPE_", "OLLAMA_", "TAVILY_", "BRAVE_", "GITHUB_", "GH_", "DOCKER_", "DBOS", "WORKSPACE_DIR"),
     *("MCP_", "ADMIN_", "SEARCH_SOURCE_MODE", "DEFAULT_PARAMETERS", "DDGS_"),
 )
+
+
+def pytest_collection_modifyitems(items):
+    posix_only.mark(items)
 
 
 def pytest_collection_finish():

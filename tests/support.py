@@ -2,12 +2,18 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 
 from nexus_core.runtime import dispatch
 
 NEXUS = [sys.executable, "-m", "nexus_tui"]
+
+
+def joined(*words):
+    """A command line, quoted as this system reads it."""
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(list(map(str, words)))
 
 
 def git(folder, *arguments):

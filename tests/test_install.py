@@ -3,9 +3,7 @@
 import importlib.util
 import json
 import os
-import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
 import tomllib
@@ -20,9 +18,9 @@ from packaging.requirements import Requirement
 from nexus_core.adapters import extras, installation
 from nexus_core.errors import Invalid, Unavailable
 from nexus_core.setup.doctor import doctor
-from tests import smoke
+from tests import posix_only, smoke
 from tests.embedding_api import EmbeddingApi
-from tests.support import commit, git, make_repo
+from tests.support import commit, git, joined, make_repo
 
 CHECKOUT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
@@ -104,8 +102,7 @@ def test_a_default_install_from_a_wheel_names_the_command_that_adds_an_extra(use
     smoke.main_job(user)
 
     def run_line(extra):
-        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        return f"Run: {join([user.program, 'extras', 'add', extra])}"
+        return f"Run: {joined(user.program, 'extras', 'add', extra)}"
 
     error = user.json("index", code=1)["error"]
     assert (error["code"], error["next_step"]) == ("unavailable", run_line("embeddings"))
@@ -186,6 +183,13 @@ def test_the_executable_starts_itself_and_never_offers_to_install(monkeypatch):
     assert f'"{option}"' in (CHECKOUT / "scripts" / "executable" / "entry.py").read_text(encoding="utf-8")
     with pytest.raises(Unavailable, match=r"install\.py --with models"):
         extras.install_command(["models"])
+
+
+def test_each_test_that_windows_skips_exists():
+    for name in (name for names in posix_only.REASONS.values() for name in names):
+        file, _, test = name.partition("::")
+        assert (path := CHECKOUT / "tests" / file).exists(), name
+        assert not test or f"def {test}" in path.read_text(encoding="utf-8"), name
 
 
 def test_the_install_script_refuses_an_old_python_before_it_makes_anything(tmp_path, monkeypatch):

@@ -1,10 +1,9 @@
 """Scripted attempts, for tests of runs."""
 
-import shlex
 import sys
 
 from tests.automation.support import until
-from tests.support import call
+from tests.support import call, joined
 
 _PRELUDE = """import os, subprocess, sys, time
 from pathlib import Path
@@ -16,7 +15,7 @@ def script(folder, code, name="attempt"):
     """A command that runs this code with `index` set. It is kept outside the repository."""
     path = folder / f"{name}.py"
     path.write_text(_PRELUDE + code, encoding="utf-8")
-    return shlex.join([sys.executable, "-S", str(path)])
+    return joined(sys.executable, "-S", path)
 
 
 def add_task(ctx, title="Net the cherries", **fields):

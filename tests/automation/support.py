@@ -1,7 +1,6 @@
 """Starting, killing and waiting for workers."""
 
 import os
-import shlex
 import subprocess
 import sys
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from nexus_core.automation.engine import keeper
-from tests.support import NEXUS
+from tests.support import NEXUS, joined
 
 
 def until(condition, seconds=120):
@@ -24,7 +23,7 @@ def until(condition, seconds=120):
 
 def python(code, *arguments):
     """A command line that runs this code."""
-    return shlex.join([sys.executable, "-S", "-c", code, *map(str, arguments)])
+    return joined(sys.executable, "-S", "-c", code, *arguments)
 
 
 def is_gone(pid):

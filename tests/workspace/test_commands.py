@@ -1,6 +1,5 @@
 import asyncio
 import os
-import shlex
 import sys
 import time
 from contextlib import suppress
@@ -13,7 +12,7 @@ from nexus_core.errors import Cancelled, Forbidden, Invalid, NotFound
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.workspace import commands, system
-from tests.support import NEXUS, call, write
+from tests.support import NEXUS, call, joined, write
 
 WITH_CHILD = """
 import signal, subprocess, sys, time
@@ -23,7 +22,7 @@ print(subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(300
 
 
 def python(code):
-    return shlex.join([sys.executable, "-S", "-c", code])
+    return joined(sys.executable, "-S", "-c", code)
 
 
 def has_ended(pid):

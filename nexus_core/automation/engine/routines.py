@@ -1,4 +1,4 @@
-"""Declaring what workers can run. docs/architecture.md has an example.
+"""Declaring what workers can run. CONTRIBUTING.md has an example.
 
 A **job** is one function of `(ctx, *, ...)`. It takes a slot, can be cancelled through `ctx.check()`, and its
 `progress.emit` is its live output. If its worker dies it starts again from the top, so it must be repeatable.
