@@ -23,6 +23,7 @@ COLUMNS, LINES = 140, 40
 # Told that the terminal has synchronised output, Textual marks the end of each frame.
 _ASKS, _HAS_IT, _FRAME_END = b"\x1b[?2026$p", b"\x1b[?2026;2$y", b"\x1b[?2026l"
 _LOADING = re.compile(r"… (Loading|asking|Reading|Adding)")
+_ESCAPE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _STILL_SECONDS = 0.3
 _PATIENCE = 60
 
@@ -98,6 +99,22 @@ class Terminal:
             if holds(self.text):
                 return at - self.began
         raise RuntimeError(f"The screen never showed what was expected:\n{self.text}")
+
+    def until_sent(self, keys: str, pattern: str) -> re.Match[str]:
+        """Press keys, and find a pattern in the text of a later frame. Nothing is drawn, so `text` goes stale."""
+        pressed = time.perf_counter()
+        with suppress(OSError):
+            os.write(self._ours, keys.encode())
+        seen = ""
+        with suppress(queue.Empty):
+            while (left := pressed + 5 * _PATIENCE - time.perf_counter()) > 0:
+                at, frame = self._frames.get(timeout=left)
+                if not at:
+                    raise Ended(self._last_words)
+                seen = _ESCAPE.sub("", frame.decode(errors="replace"))
+                if at > pressed and (found := re.search(pattern, seen)):
+                    return found
+        raise RuntimeError(f"No frame had {pattern}. The last was:\n{seen}")
 
     def until_still(self) -> float:
         """Seconds until the last change of text, once nothing says that it is loading and no more frames come."""

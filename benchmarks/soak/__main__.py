@@ -126,7 +126,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
     can_mount = disk.enter_namespace()
     # A thread that has seen its moment must not wait for the others.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.0005)
     problems: dict[str, None] = {}
     with ExitStack() as stack:
         bench = Bench(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nexus-soak-"))).resolve())

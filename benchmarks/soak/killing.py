@@ -21,7 +21,7 @@ from benchmarks.soak.writers import Writer
 _WRITE_LOCK = 120
 """The byte of the `-shm` file that a writer locks, as SQLite's "WAL-mode File Format" gives it."""
 _FLOCK = struct.Struct("hhqqi4x")
-_POLL = 0.0002
+_POLL = 0.001
 _LAST = 8
 """With so few kills to go, a writer that has had its share is not started again."""
 _AIMS = {"any time": 2, "lock taken": 4, "file touched": 4}

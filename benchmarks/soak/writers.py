@@ -159,7 +159,7 @@ class Hook(Writer):
 
 
 class Cockpit(Writer):
-    """It fills in the form for a new task. The toast is the acknowledgement."""
+    """It fills in the form for a new task. The toast acknowledges it, as does the selection of its card."""
 
     name, kinds, share = "the cockpit", ("task",), 5
 
@@ -172,18 +172,19 @@ class Cockpit(Writer):
         self._await("n", "next field")
         self._await(_pasted(write.arguments["title"]) + "\t", r"\^s save")
         self._await(_pasted(write.arguments["description"]), r"\bend\b")
-        reply = self._await("\x13", rf"Created task:\d+ {write.mark}\b|✗(?s:.*)")
-        if refused := reply.startswith("✗"):
-            self._await("\x1b", "Not saved")
-            self._await("\x1b", r"\A(?!(?s:.*)next field)")
-        return not refused, reply
+        saved = rf"Created task:(\d+) {write.mark}\b|▌{write.mark} fire[^▌]*▌#(\d+)"
+        found = self._await("\x13", rf"{saved}|✗(?s:.*)")
+        if found.lastindex:
+            return True, f"task:{found[found.lastindex]}"
+        self._await("\x1b", "Not saved")
+        self._await("\x1b", r"(?s)\A(?!.*next field).*n new")
+        return False, found[0]
 
-    def _await(self, keys: str, pattern: str) -> str:
+    def _await(self, keys: str, pattern: str) -> re.Match[str]:
         try:
-            self._terminal.press(keys).until(lambda text: bool(re.search(pattern, text)))
+            return self._terminal.until_sent(keys, pattern)
         except Ended as ended:
             raise Gone(ended) from None
-        return re.findall(pattern, self._terminal.text)[0]
 
 
 def _pasted(text: str) -> str:
