@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -91,6 +92,24 @@ def test_with_a_locked_store_the_brief_still_comes_and_the_transcript_makes_up_t
     wren.log("user", "Missed", promptSource="typed")
     wren.send("Stop")
     assert wren.session["prompts"] == ["Missed"]
+
+
+def test_every_hook_exits_0_with_a_locked_store_an_unknown_flag_and_bad_input(ctx, repo):
+    """The lock is held throughout, so a hook that waited for it would never end."""
+    call(ctx, "nexus_create_task", title="Prune")
+    lines = [line for file in sorted(FIXTURES.glob("*-hooks.jsonl")) for line in file.read_bytes().splitlines()]
+    by_event = {payload["hook_event_name"]: payload | {"cwd": str(repo)} for payload in map(json.loads, lines)}
+    assert {"SessionStart", "PostToolUse", "Stop", "SessionEnd", "BeforeAgent"} <= by_event.keys()
+
+    def answer(payload):
+        printed = nexus("hook", "--from-a-later-release", stdin=json.dumps(payload)).stdout
+        return json.loads(printed)["hookSpecificOutput"]["hookEventName"] if printed else None
+
+    with ctx.db.transaction(), ThreadPoolExecutor(len(by_event)) as pool:
+        assert set(pool.map(answer, by_event.values())) == {None, "SessionStart"}
+        for stdin in ("", "{oops"):
+            assert nexus("hook", "--guard", stdin=stdin).stdout == ""
+            assert not nexus("statusline", "--from-a-later-release", stdin=stdin).stderr
 
 
 def test_a_damaged_store_is_left_alone(home):

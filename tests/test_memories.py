@@ -192,9 +192,16 @@ def test_thousands_of_memories_and_a_huge_one_do_not_bloat_the_context(ctx):
         pinned = memories.remember(ctx, project, content="kiln " + "filler " * 11_500 + "zirconia", pinned=True)
         for number in range(3_000):
             memories.remember(ctx, project, content=f"kiln fact {number}")
+        for number in range(400):
+            call(ctx, "nexus_create_task", title=f"Fire batch {number}")
+        call(ctx, "nexus_update_handover", content="Start with the bisque")
     chosen, total = memories.for_brief(ctx, project["id"])
     assert (chosen[0]["id"], len(chosen), total) == (pinned["id"], 7, 3_001)
-    assert len(call(ctx, "nexus_brief")["text"]) <= 8_000
+    brief = call(ctx, "nexus_brief")["text"]
+    assert len(brief) <= 8_000 and brief.partition("\n## ")[2].startswith("Handover")
+    assert 0 < brief.count("filler") < 200
+    assert f"{400 - brief.count('Fire batch')} open tasks" in brief
+    assert f"{3_000 - brief.count('kiln fact'):,} memories" in brief
     text = catalog.load("nexus_recall_memory").text(call(ctx, "nexus_recall_memory", query="kiln zirconia"))
     assert len(text) < 2_000 and "zirconia" in text.split("matched")[1].split("·")[1]
     stats = call(ctx, "nexus_memory_stats")

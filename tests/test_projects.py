@@ -5,6 +5,7 @@ import pytest
 from nexus_core.adapters import paths
 from nexus_core.errors import Conflict, Invalid
 from nexus_core.insight.brief import brief
+from nexus_core.runtime import arguments, catalog
 from tests.support import call, git, make_repo
 
 
@@ -109,3 +110,34 @@ def test_a_misspelt_project_reads_as_empty_with_a_warning(ctx, repo):
     assert call(ctx, "nexus_list_tasks", project="orchrad") == {"items": [], "total": 0, "warning": warning}
     assert brief.text(brief(ctx, project="orchrad")).startswith(warning)
     assert "warning" not in brief(ctx, project="orchard")
+
+
+def test_every_tool_accepts_a_project():
+    def complaint(name, argument):
+        try:
+            arguments.validate(catalog.load(name), {argument: "orchard"})
+        except Invalid as error:
+            return error.message
+        return ""
+
+    assert [name for name in catalog.entries() if "no argument" in complaint(name, "project")] == []
+    assert "no argument" in complaint("nexus_complete_task", "projekt")
+
+
+def test_each_write_names_the_project_that_it_used(ctx):
+    for tool, fields in {
+        "nexus_create_task": {"title": "Net"},
+        "nexus_claim_task": {},
+        "nexus_update_task": {"id": 1, "note": "Half way"},
+        "nexus_complete_task": {"id": 1},
+        "nexus_record_decision": {"decision": "Use nets"},
+        "nexus_store_memory": {"content": "Nets are in the shed"},
+        "nexus_add_note": {"text": "Dry day"},
+        "nexus_add_blocker": {"text": "No ladder"},
+        "nexus_push_thought": {"text": "Buy a ladder"},
+        "nexus_pop_thought": {},
+        "nexus_log_session": {"summary": "Netted"},
+        "nexus_log_activity": {"message": "Walked"},
+        "nexus_update_handover": {"content": "Pick next"},
+    }.items():
+        assert "project farmyard" in catalog.load(tool).text(call(ctx, tool, project="farmyard", **fields)), tool

@@ -3,6 +3,7 @@
 import pytest
 
 from nexus_core.errors import Conflict, NotFound
+from tests.agents import Agent
 from tests.support import call, git
 
 
@@ -100,3 +101,24 @@ def test_the_log_shows_every_write_with_its_actor_and_can_be_filtered(ctx, clock
         "backlog",
         "review",
     )
+
+
+def test_two_agents_on_one_task_keep_both_notes_and_the_one_that_compacts_gets_its_own_handover(
+    ctx, repo, tmp_path, monkeypatch
+):
+    call(ctx, "nexus_create_task", title="Net the cherries")
+    agents = {}
+    for name in ("wren", "otter"):
+        git(repo, "worktree", "add", "-q", str(tmp_path / name))
+        monkeypatch.chdir(tmp_path / name)
+        agents[name] = Agent(ctx.derive(cwd=str(tmp_path / name)), name)
+        agents[name].start()
+        call(agents[name].ctx, "nexus_update_task", id=1, note=f"Seen by {name}")
+        call(agents[name].ctx, "nexus_update_handover", content=f"The card of {name}")
+
+    agents["wren"].send("PreCompact")
+    brief = agents["wren"].start("compact")
+
+    assert "The card of wren" in brief and "The card of otter" not in brief
+    notes = [(note["author"], note["text"]) for note in call(ctx, "nexus_get", ref="task:1")["notes"]]
+    assert notes == [("claude:wren", "Seen by wren"), ("claude:otter", "Seen by otter")]

@@ -1,10 +1,12 @@
 import json
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from nexus_core.automation.engine import jobs
+from nexus_core.automation.runs import ledger, worktrees
 from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
 from tests.automation.running import add_task, card, run, said, script
 from tests.automation.support import is_gone, python, until
@@ -145,6 +147,19 @@ def test_cleaning_up_destroys_no_untracked_file_and_no_unmerged_commit(ctx, repo
     call(ctx, "nexus_clean_runs", archive=True)
     assert git(repo, "branch", "--format=%(refname:short)").split() == ["main", "nexus"]
     assert git(repo, "show", f"refs/nexus/archive/{heron['branch']}:draft/notes.txt") == "untracked"
+
+
+def test_a_branch_that_already_has_the_name_is_neither_used_nor_deleted(ctx, repo, monkeypatch):
+    git(repo, "branch", theirs := "nexus/task-1-aaaaaa-0")
+    names = iter(["aaaaaa", "bbbbbb"])
+    monkeypatch.setattr(ledger, "secrets", SimpleNamespace(token_hex=lambda _: next(names)))
+    opened = ledger.open_run(ctx, worktrees.Git(ctx, repo), card(ctx, add_task(ctx)), {"workers": 1}, job="")
+    assert call(ctx, "nexus_get", ref="attempt:1")["branch"] == "nexus/task-1-bbbbbb-0"
+    with ctx.records.change("test"):
+        ledger.close(ctx, opened, "failed", "nothing passed")
+    call(ctx, "nexus_discard_run", id=opened["id"])
+    call(ctx, "nexus_clean_runs", archive=True)
+    assert git(repo, "branch", "--format=%(refname:short)").split() == ["main", theirs]
 
 
 def test_cancelling_leaves_no_process_even_one_that_cut_itself_loose(ctx, tmp_path):

@@ -162,6 +162,35 @@ def test_servers_and_their_children_die_when_nexus_is_killed(ctx):
     wait_for(lambda: all(map(has_ended, pids)))
 
 
+_CLIENT = """
+import json, subprocess, sys, time
+server = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def send(method, params, **id):
+    print(json.dumps({"jsonrpc": "2.0", "method": method, "params": params} | id), file=server.stdin, flush=True)
+    return id and server.stdout.readline()
+about = {"name": "client", "version": "1"}
+send("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about}, id=1)
+send("notifications/initialized", {})
+print(send("tools/call", {"name": "mcp_call", "arguments": {"tool": "pids"}}, id=2), end="", flush=True)
+time.sleep(600)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no process groups")
+def test_killing_the_client_ends_nexus_its_proxied_server_and_that_ones_child(ctx, monkeypatch):
+    monkeypatch.setenv("NEXUS_ALLOWED_MCP_COMMANDS", sys.executable)
+    connections.connect(ctx, name="a", command=sys.executable, args=[*AWKWARD["args"], "--stubborn"])
+    command = [sys.executable, "-S", "-c", _CLIENT, *NEXUS, "mcp", "--toolsets", "workspace"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
+        try:
+            said = json.loads(client.stdout.readline())["result"]["content"][0]["text"]
+            below = {process.pid for process in psutil.Process(client.pid).children(recursive=True)}
+        finally:
+            client.kill()
+    assert set(json.loads(re.search(r"\[\d+, \d+]", said)[0])) < below
+    wait_for(lambda: all(map(has_ended, below)))
+
+
 def test_connections_belong_to_a_repository_and_are_not_replaced_by_accident(ctx, agent, tmp_path):
     pid = connections.connect(ctx, name="a", **AWKWARD)["pid"]
     elsewhere = ctx.derive(cwd=str(make_repo(tmp_path / "other")))
