@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from nexus_core.adapters import ics
 from nexus_core.errors import Forbidden, Invalid
 from nexus_core.runtime.context import Context
 from tests.support import call
@@ -45,6 +46,17 @@ def test_the_next_event_is_rated_against_the_fuel(ctx, clock, minutes, left, ver
     call(ctx, "nexus_log_usage", session_percent=left)
     events = [{"start": (clock.now + timedelta(minutes=minutes)).isoformat(), "title": "Review"}]
     assert call(ctx, "nexus_calendar_runway", events=events)["verdict"] == verdict
+
+
+def test_a_rule_that_would_take_hours_to_expand_is_refused(read, monkeypatch):
+    monkeypatch.setattr(ics, "SECONDS", 1)
+    with pytest.raises(Invalid, match="within the limit of 1 s"):
+        read(calendar("UID:a\nDTSTART:00020101T000000Z\nRRULE:FREQ=HOURLY;BYSETPOS=2;BYMINUTE=1"))
+
+
+def test_a_rule_that_never_moves_on_is_left_out_and_named(read):
+    found = read(calendar(STANDUP, "UID:a\nSUMMARY:Stuck\nDTSTART:20270101T000000Z\nRRULE:FREQ=DAILY;INTERVAL=0"))
+    assert found["skipped"] == ["Stuck: its INTERVAL is not 1 or more"]
 
 
 def test_unknown_fuel_is_said_and_a_whole_day_stops_nobody(ctx, clock):

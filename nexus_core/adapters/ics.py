@@ -1,18 +1,58 @@
 """The events of an iCalendar file that fall in a span of time, with recurring ones expanded."""
 
+import json
 import os
+import sys
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
+from nexus_core.adapters import programs
 from nexus_core.clock import stamp
 from nexus_core.errors import Invalid
+from nexus_core.text import one_line
 
 SIZE_LIMIT = 20 * 2**20
+SECONDS, SECONDS_PER_MEGABYTE = 10, 5
 _EXPORT = "Export the calendar again as an .ics file."
 
 
-def events(path: str, start: datetime, end: datetime) -> tuple[list[dict[str, Any]], list[str]]:
-    """Each event with `title`, `start`, `end`, `all_day` and `free`; and why any were left out."""
+def events(
+    path: str, start: datetime, end: datetime, check: Callable[[], None]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each event with `title`, `start`, `end`, `all_day` and `free`; and why any were left out.
+
+    One line can ask for billions of steps, and the library cannot be interrupted, so it runs in a process of its own.
+    """
+    if not os.path.isfile(path):
+        raise Invalid(f"There is no calendar file at {one_line(path, 1_000)}.", "Give the path of an .ics file.")
+    if (size := os.path.getsize(path)) > SIZE_LIMIT:
+        raise Invalid(f"{path} is over the limit of {SIZE_LIMIT >> 20} MB.", "Export a shorter span of dates.")
+    seconds = SECONDS + SECONDS_PER_MEGABYTE * size / 2**20
+    question = json.dumps([path, start.isoformat(), end.isoformat()])
+    done = programs.run(
+        [sys.executable, "-P", "-m", __name__], stdin=question, timeout=seconds, check=check, limit=2**31
+    )
+    if done.exit_code is None:
+        advice = "Look for a rule (RRULE) that began centuries ago, or that no date fits."
+        raise Invalid(f"{path} could not be expanded within the limit of {seconds:.0f} s.", advice)
+    if done.exit_code:
+        raise Invalid(f"{path} could not be read: {one_line(done.stderr[-200:])}.", _EXPORT)
+    answer = json.loads(done.stdout)
+    if "refusal" in answer:
+        raise Invalid(*answer["refusal"])
+    return answer["events"], answer["problems"]
+
+
+def _answer(path: str, start: str, end: str) -> dict[str, Any]:
+    try:
+        found, problems = _expanded(path, datetime.fromisoformat(start), datetime.fromisoformat(end))
+    except Invalid as error:
+        return {"refusal": [error.message, error.next_step]}
+    return {"events": found, "problems": problems}
+
+
+def _expanded(path: str, start: datetime, end: datetime) -> tuple[list[dict[str, Any]], list[str]]:
     import recurring_ical_events
 
     found, problems = [], []
@@ -32,12 +72,8 @@ def _calendars(path: str) -> list[Any]:
     import icalendar
 
     try:
-        if not os.path.isfile(path):
-            raise Invalid(f"There is no calendar file at {path}.", "Give the path of an .ics file.")
         with open(path, "rb") as file:
-            content = file.read(SIZE_LIMIT + 1)
-        if len(content) > SIZE_LIMIT:
-            raise Invalid(f"{path} is over the limit of {SIZE_LIMIT >> 20} MB.", "Export a shorter span of dates.")
+            content = file.read(SIZE_LIMIT)
         calendars = icalendar.Calendar.from_ical(_tidy(content), multiple=True)
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.", "Check its permissions.") from error
@@ -78,6 +114,8 @@ def _problem(event: Any) -> str:
     for rule in rules if isinstance(rules, list) else [rules]:
         if not rule.get("FREQ") or {"SECONDLY", "MINUTELY"} & set(rule["FREQ"]):
             return "it repeats more often than hourly, or does not say how often"
+        if any(not isinstance(step, int) or step < 1 for step in rule.get("INTERVAL", ())):
+            return "its INTERVAL is not 1 or more"
     return ""
 
 
@@ -98,3 +136,7 @@ def _event(event: Any) -> dict[str, Any]:
 
 def _stamp(moment: date) -> str:
     return stamp(moment if isinstance(moment, datetime) else datetime.combine(moment, time()))
+
+
+if __name__ == "__main__":
+    print(json.dumps(_answer(*json.load(sys.stdin))))

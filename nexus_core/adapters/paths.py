@@ -3,6 +3,8 @@
 import ntpath
 import os
 
+_LONGEST_OPENED = 4_096
+
 
 def _is_windows(path: str) -> bool:
     return (path[:1].isalpha() and path[1:3] in (":\\", ":/", ":")) or path.startswith("\\\\")
@@ -28,7 +30,9 @@ def canonical(location: str, base: str = "") -> str:
     if os.name == "nt" or not _is_windows(location):
         location = os.path.join(base, os.path.expanduser(location))
     if os.name == "nt" or not _is_windows(location):
-        location = os.path.realpath(location)
+        # Links are resolved in quadratic time, and no system opens a longer path as it stands.
+        location = location if len(location) <= _LONGEST_OPENED else os.path.abspath(location)
+        location = os.path.realpath(location) if len(location) <= _LONGEST_OPENED else location
     if _is_windows(location):
         location = ntpath.normpath(location[0].upper() + location[1:]).replace("\\", "/")
     return location

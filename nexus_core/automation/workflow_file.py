@@ -54,5 +54,5 @@ def _parse(text: str, source: str) -> Any:
         return json.loads(text)
     try:
         return yaml.load(text, Loader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         raise Invalid(f"{source} cannot be read: {one_line(str(error), 300)}.", "Correct it as YAML or JSON.") from None

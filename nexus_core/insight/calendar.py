@@ -76,7 +76,7 @@ def calendar_file_runway(
 
 
 def _from_file(ctx: Context, path: str, buffer_minutes: float, hours: float, client: str | None) -> Result:
-    events, problems = ics.events(path, ctx.clock(), _horizon(ctx, hours))
+    events, problems = ics.events(path, ctx.clock(), _horizon(ctx, hours), ctx.check)
     skipped = [one_line(problem) for problem in problems]
     return _rate(ctx, events, buffer_minutes, hours, client) | {"source": path, "skipped": skipped}
 

@@ -2,11 +2,11 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
+from nexus_core.adapters import toml_text
 from nexus_core.errors import Invalid
 from nexus_core.insight.spend_scan import COUNTS
 from nexus_core.store.fields import shown
@@ -57,9 +57,8 @@ class Prices:
 def _load(path: str) -> tuple[str, dict[str, list[dict[str, Any]]]]:
     """The table's date, and each model's rates, latest first."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            table = {name.lower(): value for name, value in tomllib.loads(file.read()).items()}
-    except (OSError, ValueError, RecursionError) as error:
+        table = {name.lower(): value for name, value in toml_text.read(path).items()}
+    except (OSError, ValueError) as error:
         raise Invalid(f"{path} cannot be read: {error}.", "Correct it, and save it as UTF-8.") from error
     models = table.get("models", {})
     if table.keys() - {"as_of", "models"} or not isinstance(models, dict):

@@ -11,7 +11,7 @@ import yaml
 
 from nexus_core.errors import Invalid
 from nexus_core.store import library
-from nexus_core.store.fields import BODY_LIMIT, Text, shown
+from nexus_core.store.fields import BODY_LIMIT, DEPTH_LIMIT, Text, shown
 from nexus_core.store.library import Entry
 
 FRONT_MATTER_LIMIT = 20_000
@@ -75,15 +75,15 @@ def _front_matter(source: str, first_line: int) -> dict[str, Any]:
         raise Invalid(f"Its front matter has more than {FRONT_MATTER_LIMIT:,} characters.", "Shorten it.")
     try:
         source = re.sub(_ONE_LINE_FIELD, _quote_if_needed, source)
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(source)):
-            raise Invalid("Its front matter has a YAML alias (*name).", "Write the value out, or put it in quotes.")
+        _check_shape(source)
         root = yaml.compose(source, yaml.BaseLoader)
         if not isinstance(root, yaml.MappingNode):
             raise Invalid("Its front matter is not a list of fields.", "Write each as name: value.")
         # Names, descriptions and metadata are text even where they look like `no` or `1.10`. Other fields keep types.
         as_text, typed = yaml.load(source, yaml.BaseLoader), yaml.safe_load(source)
         typed = json.loads(json.dumps(typed, default=str))
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+    # PyYAML lets through whatever its conversions raise, as for `!!bool maybe` or "\U99999999".
+    except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {first_line + mark.line}" if mark else ""
         problem = getattr(error, "problem", None) or error
@@ -95,6 +95,16 @@ def _front_matter(source: str, first_line: int) -> dict[str, Any]:
             raise Invalid(f"Its front matter has {shown(field)} twice.", "Remove one of them.")
         head[field] = as_text[key] if is_text else typed.get(key, as_text[key])
     return head
+
+
+def _check_shape(source: str) -> None:
+    depth = 0
+    for event in yaml.parse(source):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEPTH_LIMIT:
+            raise Invalid(f"Its front matter is nested more than {DEPTH_LIMIT} deep.", "Flatten it.")
+        if isinstance(event, yaml.AliasEvent):
+            raise Invalid("Its front matter has a YAML alias (*name).", "Write the value out, or put it in quotes.")
 
 
 def _quote_if_needed(field: re.Match[str]) -> str:

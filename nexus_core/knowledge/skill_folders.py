@@ -8,7 +8,7 @@ from nexus_core.errors import Conflict, Invalid, NotFound
 from nexus_core.knowledge import skill_file, skills
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import BODY_LIMIT, LIST_LIMIT, shown
+from nexus_core.store.fields import BODY_LIMIT, LINE_LIMIT, LIST_LIMIT, shown
 from nexus_core.store.library import Entry, content
 from nexus_core.text import count, one_line
 
@@ -16,7 +16,7 @@ _DEPTH = 3
 
 
 def _path(ctx: Context, path: str) -> Path:
-    if not path.strip() or "\0" in path:
+    if not path.strip() or "\0" in path or len(path) > LINE_LIMIT or path.encode(errors="replace").decode() != path:
         raise Invalid(f"path cannot be {shown(path)}.", "Name a file or a folder.")
     return Path(os.path.abspath(Path(ctx.cwd, os.path.expanduser(path))))
 

@@ -21,11 +21,10 @@ class Settings:
     def _file(self) -> dict[str, Any]:
         if not os.path.exists(self.path):
             return {}
-        import tomllib
+        from nexus_core.adapters import toml_text
 
         try:
-            with open(self.path, encoding="utf-8-sig") as file:
-                return {name.lower().replace("-", "_"): value for name, value in tomllib.loads(file.read()).items()}
+            return {name.lower().replace("-", "_"): value for name, value in toml_text.read(self.path).items()}
         except (OSError, ValueError) as error:
             raise Invalid(f"{self.path} cannot be read: {error}.", "Correct it, and save it as UTF-8.") from error
 
@@ -49,7 +48,7 @@ class Settings:
         value = self.value(name, default)
         try:
             value = float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise Invalid(f"The setting {name} cannot be {shown(value)}.", "Use a number.") from None
         Number(low, high, whole=False).clean(f"The setting {name}", value)
         return value

@@ -1,18 +1,18 @@
 """Editing TOML in place, with tomlkit."""
 
 import re
-import tomllib
 from contextlib import suppress
 from typing import Any
 
 import tomlkit
 from tomlkit.items import InlineTable
 
+from nexus_core.adapters import toml_text
 from nexus_core.setup.differences import Keys, Step
 
 
 def parse(text: str) -> Any:
-    return tomllib.loads(text)
+    return toml_text.parse(text)
 
 
 def comments(text: str) -> list[str]:
@@ -26,7 +26,7 @@ def edit(text: str, step: Step) -> str:
         table = step.value
         for name in reversed(step.keys):
             table = {name: table}
-        with suppress(tomllib.TOMLDecodeError):
+        with suppress(ValueError):
             parse(extended := text + "\n" * bool(text) + tomlkit.dumps(table))
             return extended
     document = tomlkit.parse(text)

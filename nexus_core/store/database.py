@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from nexus_core.errors import Busy, Cancelled, NexusError, StoreError
+from nexus_core.errors import Busy, Cancelled, Invalid, NexusError, StoreError
 from nexus_core.store import migrate
 
 Params = Mapping[str, Any]
@@ -123,6 +123,8 @@ class Database:
         self._watch.looks = 0
         try:
             return self.connection.execute(sql, params or {}).fetchall()
+        except UnicodeEncodeError:
+            raise Invalid("An argument holds half of a Unicode character.", "Send it again as valid text.") from None
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
         except sqlite3.DatabaseError as error:

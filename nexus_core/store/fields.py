@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from nexus_core.clock import stamp
@@ -166,4 +167,6 @@ class Pointer(Field):
 
 def shown(value: Any) -> str:
     """A caller's value, short and safe enough to quote in an error."""
-    return one_line(mask(json.dumps(value, ensure_ascii=False, default=str)[:400]), 60)
+    # Only its start is written out: a few lines of YAML aliases can stand for billions of items.
+    pieces = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=str).iterencode(value)
+    return one_line(mask("".join(islice(pieces, 200))[:400]), 60)

@@ -29,7 +29,7 @@ _RELATIONS = (
     (r"depends on|requires", "depends_on", False),
     (r"required by", "depends_on", True),
 )
-_REFERENCE = re.compile(r"(?i)\[[^\[\]\n]{0,300}\]\(<?([^)>#\n]{1,500})[^)\n]{0,200}\)|\bADR[- #]*(\d{1,8})\b")
+_REFERENCE = re.compile(r"(?i)\[[^\[\]\n]{0,300}\]\(<?([^)>#\n]{1,500}+)[^)\n]{0,200}\)|\bADR[- #]*(\d{1,8})\b")
 _LINK = re.compile(r"\[([^\[\]\n]{0,300})\]\([^)\n]{0,500}\)")
 
 
@@ -111,9 +111,9 @@ def _decision(job: Job, document: Document, key: str, where: str) -> Item:
     choice = _plain(chosen[1] or chosen[2]) if chosen else ""
     options = re.findall(r"(?m)^ ?(?:[*+-]|\d+[.)])\s+(.+)", document.section("considered options", "options"))
 
-    status = re.sub(r"(?s)<!--.*?-->", "", _field(document, "status"))
+    status = documents.without_comments(_field(document, "status"))
     # adr-tools keeps links in the status section, and a log of statuses has its latest last.
-    words = [word.lower() for word in re.findall(r"(?m)^[\W\d_]*([^\W\d_]+)", status)]
+    words = [word.lower() for word in re.findall(r"(?m)^.*?([^\W\d_]+)", status)]
     word = next((word for word in reversed(words) if word in _LIFECYCLES), "")
     if words and not word:
         job.note(where, f"its status, {words[0]}, is not a known one, so it is proposed")
@@ -132,7 +132,7 @@ def _decision(job: Job, document: Document, key: str, where: str) -> Item:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"\*\*|<!--.*?-->", "", _LINK.sub(r"\1", text)).strip(' "“”')
+    return documents.without_comments(_LINK.sub(r"\1", text)).replace("**", "").strip(' "“”')
 
 
 def _is_chosen(option: str, choice: str) -> bool:

@@ -97,7 +97,10 @@ def _split_notes(job: Job, task: Item, document: Document) -> str:
         block = rf"(?:^## {heading}\s*)?^<!-- {marker}:BEGIN -->(.*?)^<!-- {marker}:END -->"
         # Older files have the heading alone.
         bare = rf"^## {heading}[ \t]*\n(.*?)(?=^## |\Z)"
-        found = re.search(block if f"{marker}:BEGIN" in body else bare, body, re.DOTALL | re.MULTILINE)
+        # Past the last end, each beginning would be followed to the end of the file in vain.
+        closed = "".join(body.rpartition(f"\n<!-- {marker}:END -->")[:2])
+        pattern, text = (block, closed) if f"{marker}:BEGIN" in body else (bare, body)
+        found = re.search(pattern, text, re.DOTALL | re.MULTILINE)
         if not found:
             return ""
         body = body[: found.start()] + body[found.end() :]
@@ -110,7 +113,7 @@ def _split_notes(job: Job, task: Item, document: Document) -> str:
     comments = take("COMMENTS", "Comments")
     parts = re.split(r"(?m)^---[ \t]*$", comments)
     for number, (header, text) in enumerate(zip(parts[::2], parts[1::2], strict=False)):
-        facts = dict(re.findall(r"(?m)^(\w+): *(.*\S)", header))
+        facts = dict(re.findall(r"(?m)^(\w+): *+(.*\S)", header))
         created = documents.dated(job, task.where, facts, "created")
         if text.strip():
             note(f"comment {number}", text.strip(), author=facts.get("author"), created_at=created)

@@ -136,7 +136,7 @@ class _Store:
         except (Invalid, OSError, ValueError):
             self.job.note(where, "its memory file cannot be read, so this is Cartographer's shortened copy")
             title = re.sub(r"^\[\w+\] ", "", text(row, "decision"))
-            body = re.sub(r"\s*\[Imported from [^\n]*$", "", text(row, "context"))
+            body = re.sub(r"\[Imported from [^\n]{0,4096}+$", "", text(row, "context"))
             fields = {"content": f"{title}\n\n{body}".strip(), "tags": texts(row, "tags")}
             item = Item(claude_memory.key(path.replace("\0", "")), MEMORY, where, fields, abridged=True)
             item.fields["created_at"], item.initial["source"] = time(row, "created_at"), path

@@ -47,7 +47,7 @@ class Document:
             except yaml.YAMLError:
                 quoted = _UNQUOTED.sub(lambda line: line[1] + json.dumps(line[2].strip(), ensure_ascii=False), text)
                 meta = yaml.load(re.sub(r"(?m)([\[,] ?)(@[\w.-]+)(?=[,\]])", r'\1"\2"', quoted), yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError) as error:
+        except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
             mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it cannot be parsed")
             where = f"{self.path}, line {first_line + (mark.line if mark else 0)}"
             raise Invalid(f"{where}: the front matter is not valid YAML ({problem}).", "Correct it.") from None
@@ -77,10 +77,16 @@ class Document:
         """What stands under the first heading with one of these lower-case names, up to the next heading."""
         lines = self.body.split("\n")
         for index, (_, text, _, end) in enumerate(self._headings):
-            if re.sub(r"<!--.*?-->", "", text).strip(" *_:").lower() in names:
+            if without_comments(text).strip(" *_:").lower() in names:
                 following = self._headings[index + 1 : index + 2]
                 return "\n".join(lines[end : following[0][2] if following else None]).strip()
         return ""
+
+
+def without_comments(text: str) -> str:
+    """One that never ends stays, as it does when the page is shown."""
+    closed, end, rest = text.rpartition("-->")
+    return re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", closed + end) + rest
 
 
 def markdown_in(folder: Path, *, deep: bool = False) -> list[Path]:

@@ -43,9 +43,9 @@ def export(
     format = format or ("markdown" if target.suffix.lower() in (".md", ".markdown") else "json")
     if target.parent == Path(paths.canonical(ctx.home)) and target.name in _OWN_FILES:
         raise Invalid(f"path cannot be {target}: that name belongs to stored data.", "Choose another.")
-    if target.exists() and not target.is_file():
+    if os.path.exists(target) and not target.is_file():
         raise Invalid(f"path: {target} is not a file.", "Give the name of the file to write.")
-    if target.exists() and not overwrite:
+    if os.path.exists(target) and not overwrite:
         raise Conflict(f"path: {target} exists.", "Choose another name, or pass --replace (overwrite) to replace it.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

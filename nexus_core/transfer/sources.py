@@ -1,6 +1,7 @@
 """Reading other programs' files: size limits, JSON, loosely typed values and dates."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -34,7 +35,7 @@ def file_in(path: Path, *names: str) -> Path:
 
 
 def check_size(path: Path, limit: int = DATA_LIMIT) -> None:
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise Invalid(f"{path} is not a regular file.", "Save the data to a file, and give its path.")
     if (size := path.stat().st_size) > limit:
         raise Invalid(f"{path} has {size:,} bytes; the limit is {limit:,}.", "Split it, or move it away.")

@@ -21,7 +21,7 @@ PAYLOAD_LIMIT = 64 * 2**20
 
 def main() -> None:
     with _logged("hook"):
-        if output := respond(sys.stdin.buffer.read(PAYLOAD_LIMIT), guarding="--guard" in sys.argv[2:]):
+        if output := respond(sys.stdin.buffer.read(PAYLOAD_LIMIT + 1), guarding="--guard" in sys.argv[2:]):
             sys.stdout.write(output + "\n")
             sys.stdout.flush()
 
@@ -30,6 +30,10 @@ def respond(raw: bytes, *, guarding: bool = False) -> str:
     from nexus_core.adapters.clients import payloads
     from nexus_core.errors import Invalid
 
+    if len(raw) > PAYLOAD_LIMIT:
+        raise Invalid(
+            f"The payload is over the limit of {PAYLOAD_LIMIT >> 20} MiB.", "It was neither kept nor checked."
+        )
     try:
         payload = json.loads(raw.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):

@@ -1,7 +1,6 @@
 """Theme files: those shipped, then the user's own in `NEXUS_HOME/themes`."""
 
 import os
-import tomllib
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import Any
 
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
+
+from nexus_core.adapters import toml_text
 
 DEFAULT = "dark"
 _TEXTUALS = ("background", "surface", "panel", "foreground", "primary", "secondary", "accent")
@@ -56,7 +57,8 @@ def _name(file: Traversable) -> str:
 
 
 def _read(file: Traversable) -> dict[str, Any]:
-    return {key.lower(): value for key, value in tomllib.loads(file.read_text(encoding="utf-8-sig")).items()}
+    with resources.as_file(file) as path:
+        return {key.lower(): value for key, value in toml_text.read(str(path)).items()}
 
 
 def _theme(name: str, values: dict[str, Any]) -> Theme:
@@ -68,7 +70,7 @@ def _theme(name: str, values: dict[str, Any]) -> Theme:
     for token in _COLOURS:
         try:
             colours[token] = Color.parse(str(values[token]).strip().lower()).hex6
-        except ColorParseError:
+        except (ColorParseError, ValueError, OverflowError):
             raise ValueError(f'{token} cannot be {values[token]!r}; use a colour such as "#82aaff"') from None
     variables = {variable: colours[token] for token, names in _VARIABLES.items() for variable in names}
     own = {token: colours[token] for token in (*_TEXTUALS, *_STATES)}

@@ -55,7 +55,7 @@ class Evidence:
     def text(self, room: int) -> str:
         """About `room` bytes, inside a block that stored text cannot close."""
         body = fit(self._sections, room - 300) or "\nNothing is recorded.\n"
-        body = re.sub(r"(?i)<(?=\s*/?\s*records)", "(", body)
+        body = re.sub(r"(?i)<(?=\s*+/?\s*+records)", "(", body)
         partial = any(section.left_out for section in self._sections)
         return f"<records>\n{self._head}\n{body}{'There are more records than these.' * partial}\n</records>"
 

@@ -1,6 +1,7 @@
 """The key file that mcp-nexus exports and imports. It holds the keys in clear."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,7 +88,10 @@ def import_keys(ctx: Context, *, path: str = "", document: dict[str, Any] | None
         raise Invalid("Give either path or document.", _EXPECTED)
     if path:
         file = Path(paths.canonical(path, ctx.cwd))
-        document = sources.parse_json(sources.read_text(file, FILE_LIMIT), file)
+        try:
+            document = sources.parse_json(sources.read_text(file, FILE_LIMIT), file)
+        except OSError as error:
+            raise Invalid(f"{file} cannot be read: {error.strerror}.", "Check its permissions.") from error
     lists = _lists(document)
     report: Result = {"imported": [], "renamed": [], "skipped": [], "errors": []}
     entries = []
@@ -144,7 +148,7 @@ def export_keys(ctx: Context, *, path: str = "", overwrite: bool = False) -> Res
     """
     audit.require_person(ctx, "export keys")
     file = Path(paths.canonical(path, ctx.cwd))
-    if path and file.exists() and not overwrite:
+    if path and os.path.exists(file) and not overwrite:
         raise Conflict(f"{file} exists.", "Choose another name, or allow it to be overwritten.")
     document: Result = {"schemaVersion": 1, "exportedAt": saved.after(ctx, 0), "tavily": [], "brave": []}
     unreadable = []

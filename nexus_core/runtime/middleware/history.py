@@ -32,7 +32,7 @@ def add(ctx: Context, tool: str, arguments: Any, *, outcome: str, text: str, ms:
     kept, question = redact(arguments, entry.get("toolset", "gateway"), tool)
     # A refusal quotes the value that it refuses.
     quotable = outcome != "ok" and not (outcome == "invalid" and MASK in kept) and not is_search(tool)
-    steady = re.sub(r"\d+\.\d+|\d+ ?m?s\b", "", text) if "exec" in entry.get("effects", ()) else text
+    steady = re.sub(r"(?<!\d)\d++(?:\.\d+| ?m?s\b)", "", text) if "exec" in entry.get("effects", ()) else text
     call = {
         "at": clock.stamp(ctx.clock()),
         "actor": one_line(ctx.actor, 300),

@@ -46,8 +46,9 @@ def check(
         isDestructive: You know that it cannot be undone.
     """
     found = verdict.Verdict(ctx, _rules(ctx))
-    if Text().clean("action", action).strip():
-        found.action(action.removeprefix("\ufeff").strip())
+    Text().clean("action", action)
+    if action := action.removeprefix("\ufeff").strip():
+        found.action(action)
     found.files(filesToModify or [])
     found.tokens(Number(-(2**53), whole=False).clean("tokenCount", tokenCount or 0) or 0)
     if isDestructive:

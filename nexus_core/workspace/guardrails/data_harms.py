@@ -31,7 +31,7 @@ _STATEMENT_START = (
 )
 _STRING = r"(?s)\"((?:[^\"\\]|\\.)*)\"?|'((?:[^'\\]|\\.)*)'?|`([^`]*)`?"
 _MONGO = (
-    r"\.(?:dropDatabase|drop|drop_database|drop_all|flushall|flushdb)\(|\.(?:deleteMany|remove)\(\s*(?:\{\s*\})?\s*\)"
+    r"\.(?:dropDatabase|drop|drop_database|drop_all|flushall|flushdb)\(|\.(?:deleteMany|remove)\(\s*+(?:\{\s*\})?\s*\)"
 )
 _TREE = (
     r"\b(?:rmtree|Directory\]::Delete|rm_rf|rm_r|remove_tree|removeSync|rimraf(?:\.sync)?"

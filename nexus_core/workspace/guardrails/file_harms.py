@@ -116,7 +116,7 @@ def _operands(call: Call) -> list[str]:
     switches = call.program in ("del", "erase", "rd", "rmdir", "copy", "xcopy", "robocopy", "move", "takeown")
     skipped = call.values("-erroraction -ea -exclude" + " -s --size -n" * (call.program in ("truncate", "shred")))
     words = _without(call.operands, skipped)
-    return [word for word in words if not (switches and re.fullmatch(r"(?i)(/[a-z](:\S+)?)+|/mir|/purge", word))]
+    return [word for word in words if not (switches and re.fullmatch(r"(?i)(/[a-z])+(:\S+)?|/mir|/purge", word))]
 
 
 def _without(words: list[str], unwanted: list[str]) -> list[str]:
@@ -133,7 +133,7 @@ def _deleted(call: Call) -> tuple[list[str], bool]:
     recursive = call.has("-r -R --recursive") or call.program in ("rimraf", "deltree")
     if call.program in ("remove-item", "ri"):
         recursive = False
-    recursive |= any(re.fullmatch(r"(?i)-r(e(c(u(r(se?)?)?)?)?)?(:\$true)?|(/\w)*/s(/\w)*", word) for word in call.args)
+    recursive |= any(re.fullmatch(r"(?i)-r(e(c(u(r(se?)?)?)?)?)?(:\$true)?|(?=.*/s)(/\w)+", word) for word in call.args)
     if call.program == "rm" and "-Force" in call.args:
         recursive = any(word.lower().startswith("-r") for word in call.args)
     paths = [each for word in _operands(call) for each in _alternatives(word)]
@@ -144,7 +144,7 @@ def _deleted(call: Call) -> tuple[list[str], bool]:
 
 def _alternatives(word: str) -> list[str]:
     """`{a,b}` in a POSIX shell, and `a,b` in PowerShell."""
-    if braces := re.fullmatch(r"([^{]{0,200})\{([^{}]*,[^{}]*)\}(.{0,200})", word[:2_000]):
+    if braces := re.fullmatch(r"([^{]{0,200})\{([^{},]*,[^{}]*)\}(.{0,200})", word[:2_000]):
         return [braces[1] + each + braces[3] for each in braces[2].split(",")]
     return word.split(",")
 

@@ -119,7 +119,8 @@ def clauses(text: str) -> Iterator[Clause]:
         return f"\ue000{len(spans) - 1}\ue001"
 
     held = re.sub(_SPAN, hold, re.sub("[\ue000\ue001]", "", text).replace("’", "'"))
-    for sentence in re.split(r"(?<=[\w)\ue001/*~])[.!?]+(?:\s+|$)|;\s|\n", re.sub(r":\s*\n\s*(?=\ue000)", ": ", held)):
+    held = re.sub(r":[^\S\n]*+\n\s*+(?=\ue000)", ": ", held)
+    for sentence in re.split(r"(?<=[\w)\ue001/*~])[.!?]+(?:\s+|$)|;\s|\n", held):
         quoting = negated = adds = False
         parts = re.split(_JOINT, " ".join(sentence.split()))
         for joint, part in zip(["", *parts[1::2]], parts[::2], strict=True):

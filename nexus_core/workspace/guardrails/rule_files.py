@@ -13,7 +13,6 @@ from nexus_core.workspace.guardrails.calls import Call
 from nexus_core.workspace.guardrails.harm import DESTRUCTIVE, SYSTEM, Level
 
 NAME = "guardrails.toml"
-SIZE_LIMIT = 1_000_000
 BUILT_IN: dict[str, tuple[Level, str]] = {
     "TOKEN_BUDGET": ("block", "The context is over 100,000 tokens."),
     "TOKEN_WARN": ("warn", "The context is over 70,000 tokens."),
@@ -91,13 +90,12 @@ def files_in(path: str) -> list[str]:
 
 def read(path: str, *, may_relax: bool = False) -> tuple[list[Rule], list[str], dict[str, str]]:
     """Its rules, allowed commands and levels. An agent can write to a project, so only the user's file may relax."""
-    import tomllib
+    from nexus_core.adapters import toml_text
 
     try:
-        if os.path.getsize(path) > SIZE_LIMIT or not os.path.isfile(path):
-            raise ValueError("it is not a file of at most 1 MB")
-        with open(path, encoding="utf-8-sig") as file:
-            content = _table("The file", tomllib.loads(file.read()), ("rule", "rules", "allow", "levels"))
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise ValueError("it is not a regular file")
+        content = _table("The file", toml_text.read(path), ("rule", "rules", "allow", "levels"))
         if not may_relax and ("allow" in content or "levels" in content):
             raise Invalid("allow and levels count only in your own file.", f"Move them to {NAME} in the Nexus home.")
         groups = [content.get(name, []) for name in ("rule", "rules")]
@@ -109,7 +107,7 @@ def read(path: str, *, may_relax: bool = False) -> tuple[list[Rule], list[str], 
         return rules, _patterns("allow", content.get("allow", [])), cleaned
     except Invalid as error:
         raise Invalid(f"{path}: {error.message}", error.next_step) from None
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise Invalid(f"The rule file {path} cannot be read: {reason}.", "Correct it: it is TOML, in UTF-8.") from None
 

@@ -22,6 +22,7 @@ _ARITHMETIC = re.compile(r"\$?\(\((?:[^()`]|\([^()`]*\)){0,200}\)\)")
 _ESCAPED = re.compile(r"\$'((?:[^'\\]|\\.)*)'?", re.DOTALL)
 _WINDOWS_PATH = re.compile(r"(?:/?\w+[:=])?[A-Za-z]:|\.\.?$|\.\.?\\|~|%\w+%|\$env:|HK[A-Z_]+", re.IGNORECASE)
 _VALUE_LIMIT = 1_000
+_FILLED_LIMIT = 1_000_000
 
 
 class Command:
@@ -39,7 +40,7 @@ class Command:
 
 def parse(text: str, *, windows: bool = False, depth: int = 0) -> list[Command]:
     """In the order in which they would start. With `windows`, a backslash is a letter and braces hold commands."""
-    reader = _Reader(text.replace("\r\n", "\n").replace("${IFS}", " "), windows, [], {})
+    reader = _Reader(text.replace("\r\n", "\n").replace("${IFS}", " "), windows)
     reader.script(depth)
     return reader.found
 
@@ -48,10 +49,25 @@ def is_assignment(word: str) -> bool:
     return bool(_ASSIGNMENT.fullmatch(word))
 
 
+class _Budget:
+    """What a command comes to with its substitutions read and its variables filled in, which can be far more."""
+
+    words = characters = 0
+
+    def spend(self, *, words: int = 0, characters: int = 0) -> None:
+        self.words, self.characters = self.words + words, self.characters + characters
+        if self.words > WORD_LIMIT:
+            raise Invalid(f"The command is over the limit of {WORD_LIMIT:,} words.", "Split it.")
+        if self.characters > _FILLED_LIMIT:
+            raise Invalid(f"The command's variables come to over {_FILLED_LIMIT:,} characters.", "Split it.")
+
+
 class _Reader:
-    def __init__(self, text: str, windows: bool, found: list[Command], variables: dict[str, str]) -> None:
-        self.text, self.at, self.windows, self.found, self.variables = text, 0, windows, found, variables
-        self.words_read = 0
+    def __init__(self, text: str, windows: bool, outer: "_Reader | None" = None) -> None:
+        self.text, self.at, self.windows = text, 0, windows
+        self.found: list[Command] = outer.found if outer else []
+        self.variables: dict[str, str] = outer.variables if outer else {}
+        self.budget: _Budget = outer.budget if outer else _Budget()
         self.documents: list[tuple[Command, str, bool]] = []
 
     def script(self, depth: int, *, nested: bool = False) -> None:
@@ -120,7 +136,7 @@ class _Reader:
                 lines.append(line)
             command.stdin = "\n".join(lines)
             if expands:
-                body = _Reader(command.stdin, self.windows, self.found, self.variables)
+                body = _Reader(command.stdin, self.windows, self)
                 command.stdin = body._quoted(command, depth, closer="")
 
     def _until(self, closer: str) -> str:
@@ -132,9 +148,6 @@ class _Reader:
     def _word(self, command: Command, depth: int) -> list[str]:
         """One word without its quotes, or several if it is a bare variable that holds several."""
         text, start = self.text, self.at
-        self.words_read += 1
-        if self.words_read > WORD_LIMIT:
-            raise Invalid(f"The command is over the limit of {WORD_LIMIT:,} words.", "Split it.")
         pieces: list[str] = []
         while self.at < len(text):
             letter = text[self.at]
@@ -157,7 +170,9 @@ class _Reader:
             else:
                 pieces.append(self._expansion(command, depth))
         word = "".join(pieces)
-        return word.split() if _VARIABLE.fullmatch(text, start, self.at) else [word]
+        words = word.split() if _VARIABLE.fullmatch(text, start, self.at) else [word]
+        self.budget.spend(words=len(words) or 1)
+        return words
 
     def _is_separator(self, start: int) -> bool:
         """Whether this backslash is part of a Windows path, in a line that did not say which shell it is for."""
@@ -185,6 +200,7 @@ class _Reader:
             return self._substitution(command, depth)
         if variable := _VARIABLE.match(self.text, self.at):
             self.at, name = variable.end(), variable[1] or variable[2]
+            self.budget.spend(characters=len(self.variables.get(name, "")))
             return self.variables.get(name, f"${name}")
         self.at += 1
         return self.text[self.at - 1]
@@ -194,7 +210,7 @@ class _Reader:
         earlier = len(self.found)
         if self.text[self.at] == "`":
             self.at += 1
-            _Reader(self._until("`"), self.windows, self.found, self.variables).script(depth + 1)
+            _Reader(self._until("`"), self.windows, self).script(depth + 1)
         else:
             self.at = self.text.index("(", self.at) + 1
             self.script(depth + 1, nested=True)

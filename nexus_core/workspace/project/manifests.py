@@ -5,11 +5,11 @@ import os
 import re
 import shlex
 import shutil
-import tomllib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nexus_core.adapters import toml_text
 from nexus_core.runtime.context import Context
 from nexus_core.workspace.reading import listing
 
@@ -119,7 +119,7 @@ class Manifests:
         if name not in self._files:
             return {}
         try:
-            return _table((json.loads if name.endswith(".json") else tomllib.loads)(self.text(name)))
+            return _table((json.loads if name.endswith(".json") else toml_text.parse)(self.text(name)))
         except (ValueError, RecursionError) as error:
             self.problems.append(f"{name} cannot be read: {error}")
             return {}

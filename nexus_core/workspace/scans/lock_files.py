@@ -2,11 +2,11 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from nexus_core.adapters import toml_text
 from nexus_core.errors import Invalid
 from nexus_core.masking import mask
 from nexus_core.text import one_line
@@ -43,7 +43,7 @@ def _at(descriptor: str) -> tuple[str, str]:
 
 
 def _yarn(text: str) -> Pins:
-    _expect(text, r"yarn lockfile v1|__metadata:|^\s+version ")
+    _expect(text, r"yarn lockfile v1|__metadata:|^[ \t]+version ")
     name = wanted = ""
     for line in text.split("\n"):
         if line[:1].strip() and line.rstrip().endswith(":") and not line.startswith("#"):
@@ -62,7 +62,7 @@ def _yaml(text: str) -> Any:
     try:
         # Every value stays text, so that version 1.10 is not the number 1.1.
         documents = list(yaml.load_all(text, yaml.BaseLoader))
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, OverflowError) as error:
         raise ValueError(str(error)) from error
     return documents[-1]
 
@@ -80,7 +80,7 @@ def _pnpm(text: str) -> Pins:
 def _requirements(text: str) -> Pins:
     for line in re.sub(r"\\[ \t]*\n", " ", text).split("\n"):
         line = re.split(r"(?:^|\s)#|;|\s--hash", line)[0].strip()
-        if pin := re.fullmatch(r"([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*\(?===?\s*v?([\w.!+-]+)\)?", line):
+        if pin := re.fullmatch(r"([A-Za-z0-9][\w.-]*)\s*+(?:\[[^\]]*\])?\s*\(?===?\s*v?([\w.!+-]+)\)?", line):
             yield pin[1], pin[2]
         elif include := re.match(r"(?:-r|--requirement)[ =]*(\S+)", line):
             # Files with these names are read in their own right.
@@ -92,7 +92,7 @@ def _requirements(text: str) -> Pins:
 
 def _python_lock(text: str) -> Pins:
     """Poetry, uv, PDM and the standard pylock.toml."""
-    lock = tomllib.loads(text)
+    lock = toml_text.parse(text)
     _expect(text, r"package|metadata|version")
     for entry in lock.get("package") or lock.get("packages") or ():
         source = entry.get("source", {})
@@ -109,13 +109,13 @@ def _pipenv(text: str) -> Pins:
 
 
 def _cargo(text: str) -> Pins:
-    for entry in tomllib.loads(text)["package"]:
+    for entry in toml_text.parse(text)["package"]:
         if "source" in entry:
             yield entry["name"], "" if entry["source"].startswith("git+") else entry["version"]
 
 
 def _go(text: str) -> Pins:
-    _expect(text, r"^\s*module\s")
+    _expect(text, r"^[ \t]*module\s")
     required: dict[str, tuple[str, str]] = {}
     replaced, block = [], ""
     for line in text.split("\n"):
