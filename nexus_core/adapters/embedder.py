@@ -2,8 +2,9 @@
 
 import math
 import os
+import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any, Protocol
 
@@ -26,8 +27,8 @@ class Embedder(Protocol):
     """Vectors can be compared only if they were made under one name."""
     batch: int
 
-    def fetch(self) -> None:
-        """Download whatever is needed. Nothing else here downloads."""
+    def fetch(self, check: Callable[[], None]) -> None:
+        """Download whatever is needed, until `check` raises. Nothing else here downloads."""
 
     def embed(self, texts: Sequence[str], timeout: float) -> list[Sequence[float]]: ...
 
@@ -39,21 +40,19 @@ class Local:
     def __init__(self, folder: str) -> None:
         self.folder = folder
 
-    def fetch(self) -> None:
+    def fetch(self, check: Callable[[], None]) -> None:
         if all(os.path.exists(os.path.join(self.folder, name)) for name in _FILES):
             return
-        # fastembed's own download takes one that was interrupted for complete, and then never loads.
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from huggingface_hub import hf_hub_download
+        from nexus_core.adapters import installation, programs
 
-        try:
-            for name in _FILES:
-                hf_hub_download(LOCAL_MODEL, name, local_dir=self.folder)
-        except Exception as error:
+        # The library cannot be interrupted, but a process can.
+        done = programs.run([*installation.module_command(__name__), self.folder], timeout=math.inf, check=check)
+        if done.exit_code:
+            why = done.stderr.strip().rpartition("\n")[2]
             raise NexusError(
-                f"{LOCAL_MODEL} could not be downloaded: {_reason(error)}",
+                f"{LOCAL_MODEL} could not be downloaded: {one_line(mask(why))}",
                 f"Check the connection and run `nexus index` again, or copy the model's files to {self.folder}.",
-            ) from error
+            )
 
     def embed(self, texts: Sequence[str], timeout: float) -> list[Sequence[float]]:
         # Texts of like length share a batch, because each is padded to the longest.
@@ -92,7 +91,7 @@ class Api:
         self._model, self._key = model, key
         self.name = f"api:{model}"
 
-    def fetch(self) -> None:
+    def fetch(self, check: Callable[[], None]) -> None:
         pass
 
     @cached_property
@@ -132,3 +131,19 @@ class Api:
 
 def _reason(error: Exception) -> str:
     return one_line(mask(str(error) or type(error).__name__))
+
+
+def _download(folder: str) -> None:
+    """fastembed's own download takes one that was interrupted for complete, and then never loads."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        from huggingface_hub import hf_hub_download
+
+        for name in _FILES:
+            hf_hub_download(LOCAL_MODEL, name, local_dir=folder)
+    except Exception as error:  # noqa: BLE001
+        sys.exit(f"\n{_reason(error)}")
+
+
+if __name__ == "__main__":
+    _download(sys.argv[1])

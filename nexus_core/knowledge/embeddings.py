@@ -107,7 +107,7 @@ def build(ctx: Context) -> Iterator[tuple[int, int]]:
     if embedder is None:
         raise Invalid("NEXUS_EMBED_MODE is off.", "Set it to local or api, or leave it unset.")
     extras.need("embeddings")
-    embedder.fetch()
+    embedder.fetch(ctx.check)
     _start(ctx.db, embedder, _INDEX_WAIT)
     _resting.pop(embedder, None)
     done, total = 0, waiting(ctx.db)

@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import shutil
+import socket
 import sqlite3
 import threading
 import time
@@ -67,6 +68,24 @@ async def test_a_cancelled_purge_keeps_the_memory(ctx, held_at_first_report):
         held_at_first_report.set()
         await user.sees("was cancelled")
     assert call(ctx, "nexus_get", ref="memory:1")["content"] == "Quinces ripen late"
+
+
+async def test_a_download_of_the_model_that_hangs_is_cancelled(ctx, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "600")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        async with cockpit() as user:
+            await user.press("9", "i")
+            user.send("tab", "enter")
+            request, _ = await asyncio.to_thread(silent.accept)
+            with request:
+                user.send("ctrl+x")
+                await user.sees("Indexing was cancelled")
+                request.settimeout(30)
+                while request.recv(2**16):  # It ends only if the other side has gone.
+                    pass
 
 
 async def test_on_a_joined_machine_the_cockpit_says_whose_store_it_shows(ctx, monkeypatch, empty_model_server):
