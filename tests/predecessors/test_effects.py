@@ -1,6 +1,7 @@
 """Arguments and variables of the earlier systems whose effect no other test depends on."""
 
 from contextlib import suppress
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -8,7 +9,7 @@ from nexus_core.errors import NexusError, Unavailable
 from nexus_core.runtime import dispatch
 from nexus_core.runtime.context import Context
 from tests.predecessors.test_tools import SCHEMAS
-from tests.search.support import ONE, TWO, add, log, statuses
+from tests.search.support import ONE, TWO, add, keys, log, statuses
 from tests.search_services import tavily_error
 from tests.support import call, commit, write
 
@@ -98,7 +99,7 @@ def test_every_argument_reaches_tavily(ctx, services, tool):
         assert any(request.arguments.get(name) == value for request in services.seen(f"/{tool}")), name
 
 
-def test_retries_and_the_credit_floor_follow_their_variables(ctx, services, monkeypatch):
+def test_retries_and_the_credit_floor_follow_their_variables(ctx, clock, services, monkeypatch):
     add(ctx, ONE)
     monkeypatch.setenv("MCP_MAX_RETRIES", "0")
     services.next("/search", tavily_error(500))
@@ -107,9 +108,11 @@ def test_retries_and_the_credit_floor_follow_their_variables(ctx, services, monk
     assert len(services.seen("/search")) == 1
     add(ctx, TWO)
     monkeypatch.setenv("TAVILY_CREDITS_MIN_REMAINING", "50")
+    monkeypatch.setenv("TAVILY_CREDITS_COOLDOWN_MS", "7000")
     services.credits[ONE] = 40
     call(ctx, "nexus_refresh_credits")
     assert statuses(ctx) == ["cooldown", "active"]
+    assert abs(datetime.fromisoformat(keys(ctx)[0]["cooldown_until"]) - clock() - timedelta(seconds=7)).seconds < 1
 
 
 def test_credits_are_asked_for_and_old_queries_dropped_as_their_variables_say(ctx, clock, services, monkeypatch):

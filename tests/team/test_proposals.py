@@ -103,3 +103,11 @@ def test_cartographers_suggestions_come_with_what_the_user_decided(ctx, tmp_path
     assert bring(ctx, "cartographer", source)["created"] == 0
     found = call(ctx, "nexus_list_proposals", status="all", project="*")["items"]
     assert [(each["status"], each["confidence"]) for each in found] == [("rejected", None), ("pending", 0.7)]
+
+
+def test_project_scope_chooses_where_the_candidates_come_from(ctx, models):
+    decide(ctx, "Poll the tide gauge hourly", "Stream the tide gauge")
+    call(ctx, "nexus_record_decision", decision="Paint the tide gauge", project="harbour")
+    models.otherwise = for_all("related")
+    (proposal,) = call(ctx, "nexus_propose_edges", decision_id=1, project_scope="harbour")["items"]
+    assert {proposal["from_id"], proposal["to_id"]} == {1, 3} and "Stream" not in models.text()
