@@ -1,8 +1,11 @@
 import gzip
+import io
 import itertools
 import threading
 
 import pytest
+from pypdf import PdfWriter
+from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from nexus_core.errors import Cancelled, Invalid, NexusError, OverLimit, TimedOut
 from nexus_core.gateway.web import markup
@@ -88,7 +91,8 @@ def test_every_encoding_reads_the_same(ctx, site, body, content_type):
         (answer(status=403), "failed", "login"),
         (answer(status=429, retry_after=7), "over_limit", "in 7 s"),
         (answer(status=503), "unavailable", "503"),
-        (answer(b"%PDF-1.7", content_type="application/pdf"), "invalid", "application/pdf"),
+        (answer(b"%PDF-1.7", content_type="application/pdf"), "invalid", "PDF cannot be read"),
+        (answer(b"GIF89a", content_type="image/gif"), "invalid", "image/gif"),
         (answer(b"PK\0\0"), "invalid", "not text"),
         (answer(b"plain", content_encoding="gzip"), "unavailable", "could not be read"),
         (redirect("/"), "over_limit", "more than 10 times"),
@@ -145,3 +149,40 @@ def test_the_command_needs_leave_for_a_private_address(private):
     private.routes["/"] = answer("Red \x1b[31m text", content_type="text/plain")
     assert "allowed_addresses" in nexus("fetch", private.address, code=1).stderr
     assert "Red \ufffd[31m text" in nexus("fetch", private.address, "--private").stdout
+
+
+def pdf_of(*pages, password=None):
+    def named(**entries):
+        return DictionaryObject({NameObject(f"/{name}"): value for name, value in entries.items()})
+
+    writer, file = PdfWriter(), io.BytesIO()
+    for text in pages:
+        page, content = writer.add_blank_page(300, 300), ContentStream(None, writer)
+        font = named(Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+        page[NameObject("/Resources")] = named(Font=named(F1=font))
+        content.set_data(f"BT /F1 12 Tf 20 200 Td ({text}) Tj ET".encode())
+        page.replace_contents(content)
+    writer.add_metadata({"/Title": "Lò nung"})
+    if password is not None:
+        writer.encrypt(password, "owner", algorithm="AES-128")
+    writer.write(file)
+    return file.getvalue()
+
+
+def test_a_pdf_comes_as_its_text_by_pages_whatever_the_server_calls_it(ctx, site):
+    site.routes |= {
+        "/guide": answer(
+            pdf_of("Fire slowly", "", "Cool slowly", password=""), content_type="application/octet-stream"
+        ),
+        "/scan": answer(pdf_of(""), content_type="application/pdf"),
+        "/locked": answer(pdf_of("Secret", password="kiln"), content_type="application/pdf"),
+    }
+    page, text, _ = dispatch.answer(ctx, "web_fetch", {"url": f"{site.url}/guide", "max_chars": 22})
+    rest = call(ctx, "web_fetch", url=page["url"], offset=page["next_offset"])
+    assert page["text"] + rest["text"] == "[Page 1]\nFire slowly\n\n[Page 3]\nCool slowly"
+    assert page["pages"] == 3 and "untrusted" in text and "Title: Lò nung" in text
+    assert "may be a scan" in call(ctx, "web_fetch", url=f"{site.url}/scan")["warning"]
+    with pytest.raises(Invalid, match="needs a password"):
+        call(ctx, "web_fetch", url=f"{site.url}/locked")
+    with pytest.raises(Invalid, match="a PDF, not HTML"):
+        call(ctx, "url_extract", url=page["url"])
