@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from itertools import chain
 
 from nexus_core.knowledge.ranking import Filter
 from nexus_core.runtime.context import Context
@@ -32,22 +33,29 @@ def find(ctx: Context, wanted: Filter) -> dict[int, int]:
     words = {
         id: {word.removesuffix("s") for word in set(index_terms(text).split()) - STOP_WORDS} for id, *_, text in rows
     }
-    frequency = Counter(word for each in words.values() for word in each)
+    frequency = Counter(chain.from_iterable(words.values()))
+    rarity = {word: place for place, word in enumerate(sorted(frequency, key=lambda word: (frequency[word], word)))}
+    must_agree = frozenset(word for word in frequency if word in _NEGATIONS or any(map(str.isdigit, word)))
     kept: dict[tuple[int, frozenset[str], str], list[int]] = defaultdict(list)
     links = """SELECT "from", "to" FROM links WHERE "from" GLOB 'memory:*' AND rel = :rel"""
     differing = {frozenset(ends) for ends in ctx.db.rows(links, {"rel": DIFFERS})}
     found = {}
     for id, project_id, *_ in sorted(rows, key=lambda row: (-row[2], -len(words[row[0]]), row[0])):
         own = words[id]
-        exact = frozenset(word for word in own if word in _NEGATIONS or any(map(str.isdigit, word)))
+        exact = must_agree & own
         # Sets that overlap enough share one of their rarest words, so only those are looked up.
-        rarest = sorted(own, key=lambda word: (frequency[word], word))[: len(own) - math.ceil(_OVERLAP * len(own)) + 1]
+        rarest = sorted(own, key=rarity.__getitem__)[: len(own) - math.ceil(_OVERLAP * len(own)) + 1]
         shelves = [kept[project_id, exact, word] for word in rarest]
-        rivals = sorted({other for shelf in shelves for other in shelf[-_RIVALS:]})
-        alike = [other for other in rivals if len(own & words[other]) >= _OVERLAP * len(own | words[other])]
+        rivals = {other for shelf in shelves for other in shelf[-_RIVALS:]}
+        alike = sorted(other for other in rivals if _overlap_enough(own, words[other]))
         if twins := [other for other in alike if {f"memory:{id}", f"memory:{other}"} not in differing]:
             found[id] = twins[0]
         else:
             for shelf in shelves:
                 shelf.append(id)
     return dict(sorted(found.items(), reverse=True))
+
+
+def _overlap_enough(one: set[str], other: set[str]) -> bool:
+    shared = len(one & other)
+    return shared >= _OVERLAP * (len(one) + len(other) - shared)

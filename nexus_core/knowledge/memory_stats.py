@@ -40,8 +40,9 @@ def memory_stats(ctx: Context, *, project: str | None = None) -> Result:
     working = ctx.records.select(MEMORY, in_use, params, order=order, limit=WORKING)
     recent = min(total - len(working), RECENT)
     tags = ctx.db.rows(
-        f"SELECT casefold(ltrim(j.value, '#')) AS tag, count(*) FROM memories r, json_each(r.tags) j WHERE {where}"
-        " GROUP BY tag ORDER BY 2 DESC, tag LIMIT 5",
+        "SELECT casefold(ltrim(j.value, '#')) AS tag, sum(uses)"
+        f" FROM (SELECT tags, count(*) AS uses FROM memories r WHERE {where} AND tags != '[]' GROUP BY tags),"
+        " json_each(tags) j GROUP BY tag ORDER BY 2 DESC, tag LIMIT 5",
         params,
     )
     scope, _ = recall.matching(ctx, project)

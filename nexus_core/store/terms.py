@@ -53,6 +53,9 @@ def _parts(word: str) -> list[str]:
 def index_terms(text: str) -> str:
     terms, joined = [], []
     for word in _words(text):
+        if word.islower() and word.isascii() and "_" not in word:
+            terms.append(word)
+            continue
         parts = _parts(word)
         terms += parts
         if len(parts) > 1:
