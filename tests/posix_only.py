@@ -15,6 +15,7 @@ REASONS = {
         "automation/test_board.py",
         "clients/",
         "interface/test_promise.py",
+        "manual/",
         "workspace/test_commands.py::test_shell_mode_when_the_user_allows_it",
         "workspace/test_commands.py::test_a_time_limit_ends_it",
         "workspace/test_policy.py::test_a_shared_worker_gives_each_job_its_callers_settings",

@@ -44,6 +44,8 @@ class LazyGroup(TyperGroup):
         try:
             return super().invoke(ctx)
         except NexusError as error:
+            if ctx.invoked_subcommand != "call":
+                error.next_step = spellings.for_a_person(error.next_step)
             output.fail(error, as_json=wants_json)
 
 

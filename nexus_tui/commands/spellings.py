@@ -1,4 +1,6 @@
-"""Command lines as Cartographer spells them, put into Nexus's words before they are parsed."""
+"""Other words for commands: Cartographer's, translated before parsing, and the tools that errors name for agents."""
+
+import re
 
 _STARTS = {
     "activity": "log --all --limit 15",
@@ -30,6 +32,36 @@ _STARTS = {
     "seek": "search",
     "workload": "plan",
 }
+
+
+COMMANDS_FOR_TOOLS = {
+    "agent_create": "agent personas create",
+    "agent_list": "agent team",
+    "bg_status": "jobs show",
+    "bg_stop": "jobs cancel",
+    "catalog_search": "catalog search",
+    "cicd_runs": "github runs",
+    "fs_trash": "trash",
+    "github_search": "github search",
+    "mcp_connect": "proxy connect",
+    "mcp_tools": "proxy tools",
+    "nero_spawn": "agent spawn",
+    "nero_status": "agent",
+    "nexus_list_runs": "runs",
+    "nexus_unlink_decisions": "unlink",
+    "web_fetch": "fetch",
+    "web_search": "web search",
+    "workflow_list": "workflows",
+}
+
+
+def for_a_person(next_step: str) -> str:
+    """An error's next step, with commands in place of tools."""
+    next_step = re.sub(r"\b[a-z]+_[a-z_]+,? or (`nexus [^`]+`),?", r"\1", next_step)
+    next_step = next_step.replace("Find it with fs_list.", "Check the path.")
+    return re.sub(
+        rf"\b({'|'.join(COMMANDS_FOR_TOOLS)})\b", lambda it: f"`nexus {COMMANDS_FOR_TOOLS[it[0]]}`", next_step
+    )
 
 
 def translated(args: list[str]) -> list[str]:

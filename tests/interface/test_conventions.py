@@ -11,6 +11,7 @@ import pytest
 
 import nexus_core
 from nexus_core.runtime import catalog
+from nexus_tui.commands import spellings
 from tests.interface.tree import commands, flags, misfit, options
 from tests.test_cli import run
 
@@ -143,6 +144,14 @@ def test_every_error_has_a_next_step_and_every_command_that_a_message_names_exis
                         faults.append(f"{path}:{node.lineno} {problem}")
     assert raised > 500 and named > 300
     assert not faults, "\n".join(faults)
+
+
+def test_an_error_names_commands_to_a_person_and_tools_to_a_caller_of_tools():
+    assert "List it with `nexus trash`." in run("trash restore t1", code=1)
+    assert "List it with fs_trash." in run("""call fs_restore --args '{"id": "t1"}'""", code=1)
+    assert "See `nexus schedules`." in run("schedules delete nightly", code=1)
+    for tool, command in spellings.COMMANDS_FOR_TOOLS.items():
+        assert tool in catalog.entries() and command in commands()
 
 
 def test_a_misfit_is_noticed():

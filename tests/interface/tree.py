@@ -69,3 +69,15 @@ def misfit(words):
     if hasattr(command, "commands") and values == ["list"] and path:
         return None
     return None if -1 in places or len(values) <= sum(places) else f"`nexus {path}` does not take {values[-1]!r}"
+
+
+def is_partial(words):
+    """Whether these words only name a command or a flag, and lack something that it needs."""
+    path, rest = resolve(words)
+    command = commands()[path]
+    if rest and any(rest[-1] in option.opts and not option.is_flag for option in options(command)):
+        return True
+    if hasattr(command, "commands") and not command.invoke_without_command:
+        return True
+    needed = sum(each.required for each in command.params if each.param_type_name == "argument")
+    return sum(not word.startswith("-") for word in rest) < needed

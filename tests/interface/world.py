@@ -21,6 +21,11 @@ from tests.workspace.osv import Osv
 
 PAGE = b"<html><head><title>Tides</title></head><body><h1>Tides</h1><p>High at noon. <a href='/more'>More</a></body>"
 
+_CLIENT = """[ "$1" = --version ] && exec echo 99.0.0
+[ -e {busy} ] && [ -n "$NEXUS_WORKER_INDEX" ] && exec sleep 600
+echo "# $$" >> notes.py"""
+"""It changes a file. Once there is a file `~/busy`, an attempt of a run stays at work."""
+
 
 def least(schema, definitions=None):
     """A small value that fits a JSON schema."""
@@ -88,7 +93,7 @@ def world(tmp_path, home, monkeypatch, models):
     program(programs, "python3", f'exec {shlex.quote(sys.executable)} "$@"')
     program(programs, "pytest", "echo 3 passed")
     for client in ("claude", "codex", "gemini"):
-        program(programs, client, '[ "$1" = --version ] && echo 99.0.0 || echo "# $$" >> notes.py')
+        program(programs, client, _CLIENT.format(busy=shlex.quote(str(home / "busy"))))
     monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
     models.otherwise = obliging
     workers = Workers(tmp_path)

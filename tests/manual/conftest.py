@@ -1,0 +1,1 @@
+from tests.interface.conftest import world as world
