@@ -48,7 +48,6 @@ class Soak:
     def fill(self, small: disk.Disk, times: int) -> None:
         """The writers are at work when the disk fills. Every second time, they are also started anew on it."""
         chance = random.Random(f"{self._seed} disk")
-        self._together(_recover)
         for time in range(times):
             with small.full(spare=4_096 * chance.randrange(64)):
                 self._together(_write_until_refused)
@@ -109,11 +108,9 @@ def _phases(soak: Soak, options: argparse.Namespace, can_mount: bool) -> Iterato
     yield
     if can_mount:
         with closing(soak.move_to_small_disk()) as small:
-            print(f"A full disk, {options.fills} times", flush=True)
-            soak.fill(small, options.fills)
-            yield
-            print("A read-only folder", flush=True)
+            print(f"A read-only folder, then a full disk {options.fills} times", flush=True)
             soak.protect(small)
+            soak.fill(small, options.fills)
             yield
 
 

@@ -68,7 +68,7 @@ def write(ctx: Context, file: TextIO, format: Format, project: str = "*") -> Cou
     """One consistent picture of the store, in constant memory, while others go on writing."""
     with ctx.db.transaction(write=False):
         only = None if project.strip() == projects.ALL else projects.require(ctx, project)
-        shelves = {} if only else library.dump(ctx.home)
+        shelves = {} if only else library.dump(ctx.home, ctx.db)
         counts: Counter[str] = Counter()
         if format == "markdown":
             file.writelines(readable.lines(ctx, only, shelves, counts))
