@@ -64,7 +64,7 @@ def test_bad_tools_are_repaired_or_set_aside_and_names_stay_apart(agent):
         connections.connect(agent, name=name, **AWKWARD)
     page = call(agent, "mcp_tools")
     names = [tool["name"] for tool in page["items"]]
-    assert len(set(names)) == len(names) == 28 and all(re.fullmatch(r"[\w-]{1,64}", name) for name in names)
+    assert len(set(names)) == len(names) == 30 and all(re.fullmatch(r"[\w-]{1,64}", name) for name in names)
     aside = [each["tool"] for each in page["set_aside"] if each["server"] == "south"]
     assert aside == ["dangling", "scalar", "echo", "None", "None"]
     for tool in page["items"][:5]:
