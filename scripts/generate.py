@@ -1,8 +1,9 @@
-"""Rewrite the generated files: the catalog of operations, its reference page, and the index of commands."""
+"""Rewrite the generated files: the catalog of operations, the index of commands, and the reference pages."""
 
 import importlib
 import json
 import pkgutil
+import sys
 from pathlib import Path
 from typing import Any, get_args
 
@@ -58,15 +59,20 @@ def command_index() -> dict[str, str]:
 
 
 def generated() -> dict[Path, str]:
-    entries = describe_all()
+    from scripts import reference as pages
+
+    entries, index = describe_all(), command_index()
     lines = ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
     return {
         Path(catalog.PATH): f"[\n{lines}\n]\n",
         REFERENCE: reference(entries),
-        Path(registry.INDEX_PATH): json.dumps(command_index(), indent=1) + "\n",
+        Path(registry.INDEX_PATH): json.dumps(index, indent=1) + "\n",
+        pages.DOCS / "commands.md": pages.commands(list(index)),
+        pages.DOCS / "settings.md": pages.settings(),
     }
 
 
 if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).parent.parent))
     for path, content in generated().items():
         path.write_text(content, encoding="utf-8", newline="\n")

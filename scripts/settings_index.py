@@ -65,9 +65,9 @@ def _default(path: Path, node: ast.expr) -> Any:
 
 def _read_from_tables() -> Iterator[tuple[str, Setting]]:
     """Those whose name is put together, or looked up, as Nexus runs."""
-    kinds = {bool: "switch", str: "text", int: "number", float: "number"}
+    kinds = {config._Switch: "switch", config._List: "list", config._Amount: "number", config._Rate: "number"}
     for name, setting in config.SETTINGS.items():
-        yield name, Setting(kinds[type(setting.default)], setting.default, setting.variable)
+        yield name, Setting(kinds.get(type(setting.field), "text"), setting.default, setting.variable)
     for name, default in policy._SWITCHES.items():
         yield name, Setting("switch", default)
     for name, variable, default in models._ADDRESSES.values():

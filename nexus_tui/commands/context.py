@@ -21,13 +21,11 @@ def brief(name: opt.ProjectFirst = None, project: opt.Project = None, as_json: o
 
 @command("Everyday")
 def handover(
-    text: Annotated[list[str] | None, typer.Argument(help="The new card, in Markdown.")] = None,
-    file: Annotated[
-        Path | None, typer.Option("--file", "-f", help="Read the card from a file, or - for stdin.")
-    ] = None,
+    text: Annotated[list[str] | None, typer.Argument(help="The new handover, in Markdown.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", "-f", help="Read it from a file, or - for stdin.")] = None,
     by: Annotated[str, typer.Option("--by", help="The author to show.")] = "",
     history: Annotated[bool, typer.Option("--history", help="Show earlier versions.")] = False,
-    cards: Annotated[bool, typer.Option("--list", "-l", help="List the card of every worktree.")] = False,
+    cards: Annotated[bool, typer.Option("--list", "-l", help="List every worktree's.")] = False,
     project: opt.Project = None,
     limit: opt.Limit = 50,
     offset: opt.Offset = 0,

@@ -88,7 +88,9 @@ def pairs(values: list[str] | None) -> dict[str, Any]:
 @app.callback(invoke_without_command=True)
 def list_jobs(
     ctx: typer.Context,
-    status: Annotated[background.Status | None, typer.Option("--status", "-s", case_sensitive=False)] = None,
+    status: Annotated[
+        background.Status | None, typer.Option("--status", "-s", case_sensitive=False, help="Only these.")
+    ] = None,
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 30,

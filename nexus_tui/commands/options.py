@@ -47,7 +47,7 @@ Offset = Annotated[int, typer.Option("--offset", help="How many to skip.")]
 Tags = Annotated[list[str] | None, typer.Option("--tags", "--tag", "-t", help="Comma-separated, or repeat the option.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Replace the file if it exists.")]
-Status = Annotated[kinds.Status | None, typer.Option("--status", "-s", case_sensitive=False, help="Its column.")]
+Status = Annotated[kinds.Status | None, typer.Option("--status", "-s", case_sensitive=False, help="Its lane.")]
 Priority = Annotated[
     int | None, typer.Option("--priority", "-p", parser=_priority, metavar="0-2", help="0 to 2, or low, normal, high.")
 ]

@@ -162,7 +162,8 @@ proposals_app = group("proposals", "Agents")
 def proposals_group(
     ctx: typer.Context,
     status: Annotated[
-        Literal["pending", "accepted", "rejected", "all"], typer.Option("--status", "-s", case_sensitive=False)
+        Literal["pending", "accepted", "rejected", "all"],
+        typer.Option("--status", "-s", case_sensitive=False, help="Only these."),
     ] = "pending",
     limit: opt.Limit = 30,
     offset: opt.Offset = 0,

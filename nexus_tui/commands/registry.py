@@ -65,7 +65,12 @@ def declared(name: str) -> tuple[Panel, Callable[..., None] | typer.Typer]:
 
 
 def load(name: str) -> Any:
-    panel, target = declared(name)
+    declared(name)
+    return built(name)
+
+
+def built(name: str) -> Any:
+    panel, target = DECLARED[name]
     holder = typer.Typer(add_completion=False, rich_markup_mode="markdown")
     if isinstance(target, typer.Typer):
         holder.add_typer(target, name=name, rich_help_panel=panel)

@@ -76,7 +76,9 @@ def run_tasks(
 @app.callback(invoke_without_command=True)
 def list_runs(
     ctx: typer.Context,
-    status: Annotated[views.Status | None, typer.Option("--status", "-s", case_sensitive=False)] = None,
+    status: Annotated[
+        views.Status | None, typer.Option("--status", "-s", case_sensitive=False, help="Only these.")
+    ] = None,
     project: opt.Project = None,
     everywhere: opt.Everywhere = False,
     limit: opt.Limit = 30,

@@ -33,7 +33,7 @@ _NONE_YET = "No handover yet. Press {handover.new} to write one, or {handover.br
 
 
 class HandoverScreen(Page):
-    """The card that each worktree's next agent reads first. Every version is kept."""
+    """The handover that each worktree's next agent reads first. Every version is kept."""
 
     DEFAULT_CSS = """
     HandoverScreen #lists { width: 36; }
@@ -54,7 +54,7 @@ class HandoverScreen(Page):
 
     def body(self) -> ComposeResult:
         self.cards = Rows(
-            "Cards", self._cards, self._card, lines=2, empty="Press {handover.new} to write one.", id="cards"
+            "Handovers", self._cards, self._card, lines=2, empty="Press {handover.new} to write one.", id="cards"
         )
         self.versions = Rows(
             "History",
@@ -65,8 +65,8 @@ class HandoverScreen(Page):
             key="key",
             id="versions",
         )
-        self.cards.help = "One card for each worktree, newest first."
-        self.versions.help = "The selected card's versions. {handover.diff} shows what each one changed."
+        self.cards.help = "One handover for each worktree, newest first."
+        self.versions.help = "The selected handover's versions. {handover.diff} shows what each one changed."
         self.versions.follows = True
         self._markdown = Markdown(open_links=False, parser_factory=lambda: MarkdownIt("js-default"))
         self.reading = Pane("Handover", self._markdown, id="reading")
@@ -210,7 +210,7 @@ class HandoverScreen(Page):
         await self.app.change(partial(save, content=version["content"]))
         await self.versions.first()
 
-    @action("handover.delete", "d", "Delete the card", writes=True)
+    @action("handover.delete", "d", "Delete the handover", writes=True)
     async def delete(self) -> None:
         await self.app.change(partial(removal.delete, ref=self._chosen()["ref"]))
 

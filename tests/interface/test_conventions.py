@@ -89,6 +89,12 @@ def test_every_command_that_ends_with_a_result_takes_json():
     assert plain - headings - {"github", "scan", "web"} == conversations
 
 
+def test_every_flag_is_explained():
+    assert [
+        (path, it.opts) for path, each in visible().items() for it in options(each) if not (it.help or it.hidden)
+    ] == []
+
+
 def test_lists_are_paged():
     sizes = {"graph show", "web search", "web local", "web crawl", "web map"}
     assert {path for path, each in visible().items() if flags(each) & {"--limit", "--offset"} == {"--limit"}} == sizes

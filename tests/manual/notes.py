@@ -38,7 +38,7 @@ GIVEN = {
         _SKILL.format("code-reviewer", "Review code"),
         _SET.format('catalog_sources = ["~/.claude/skills"]'),
     ],
-    "nexus github logs": ['git remote add origin "$NEXUS_GITHUB_URL/clay/kiln"'],
+    "nexus github": ['git config remote.origin.url "$NEXUS_GITHUB_URL/clay/kiln"'],
     "nexus import adr docs/adr": ['mkdir docs && cp -r "$TESTS/fixtures/transfer/adr-tools" docs/adr'],
     "nexus import cartographer ~/.nexus --dry-run": [
         'mkdir ~/.nexus && cp "$TESTS/fixtures/transfer/cartographer.json" ~/.nexus/nexus.json'
