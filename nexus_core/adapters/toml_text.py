@@ -18,6 +18,11 @@ def parse(text: str) -> dict[str, Any]:
         raise ValueError(f"a key has more than {KEY_LIMIT} parts")
     try:
         return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        if place and text.split("\n")[int(place[1]) - 1].startswith("\xa0", int(place[2]) - 1):
+            raise ValueError(f"there is a no-break space at {place[0]}") from None
+        raise
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

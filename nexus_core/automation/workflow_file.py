@@ -1,6 +1,7 @@
 """A workflow as people write it in a file: YAML, or JSON."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -55,4 +56,7 @@ def _parse(text: str, source: str) -> Any:
     try:
         return yaml.load(text, Loader)
     except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
+        if space := re.search(r"(?m)^ *(?:-|(?:- )?[\w-]+:)?\xa0", text):
+            line = text.count("\n", 0, space.start()) + 1
+            raise Invalid(f"{source} has a no-break space in line {line}.", "Type a plain space there.") from None
         raise Invalid(f"{source} cannot be read: {one_line(str(error), 300)}.", "Correct it as YAML or JSON.") from None

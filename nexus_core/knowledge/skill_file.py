@@ -13,6 +13,7 @@ from nexus_core.errors import Invalid
 from nexus_core.store import library
 from nexus_core.store.fields import BODY_LIMIT, DEPTH_LIMIT, Text, shown
 from nexus_core.store.library import Entry
+from nexus_core.text import one_line
 
 FRONT_MATTER_LIMIT = 20_000
 _IN_METADATA = {"tags": "nexus-tags", "defaults": "nexus-defaults"}
@@ -74,6 +75,8 @@ def _front_matter(source: str, first_line: int) -> dict[str, Any]:
     if len(source) > FRONT_MATTER_LIMIT:
         raise Invalid(f"Its front matter has more than {FRONT_MATTER_LIMIT:,} characters.", "Shorten it.")
     try:
+        # Text that was copied from a web page has no-break spaces, which YAML takes for letters.
+        source = re.sub(r"(?m)^[ \xa0]*+(?:(?:[\w-]+:|-)\xa0)?", lambda start: start[0].replace("\xa0", " "), source)
         source = re.sub(_ONE_LINE_FIELD, _quote_if_needed, source)
         _check_shape(source)
         root = yaml.compose(source, yaml.BaseLoader)
@@ -86,7 +89,7 @@ def _front_matter(source: str, first_line: int) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {first_line + mark.line}" if mark else ""
-        problem = getattr(error, "problem", None) or error
+        problem = getattr(error, "problem", None) or one_line(str(error).partition("\n")[0])
         raise Invalid(f"Its front matter is not valid YAML{where}: {problem}.", "Correct it.") from None
     head: dict[str, Any] = {}
     for key in (node.value for node, _ in root.value):

@@ -13,7 +13,7 @@ from nexus_core.errors import Invalid, NotFound
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import shown
+from nexus_core.store.fields import BODY_LIMIT, shown
 from nexus_core.store.kinds import PROJECT
 from nexus_core.store.kinds.memory import MEMORY
 from nexus_core.transfer import documents, imports, sources
@@ -122,7 +122,8 @@ def _read_files(job: Job, files: list[Path], *, strict: bool) -> None:
 
 def _is_index(path: Path) -> bool:
     """Earlier versions of Claude Code kept the memories themselves in MEMORY.md."""
-    lines = [line for line in path.read_bytes().splitlines() if line.strip() and not line.startswith(b"#")]
+    with path.open("rb") as file:
+        lines = [line for line in file.read(BODY_LIMIT).splitlines() if line.strip() and not line.startswith(b"#")]
     return 2 * sum(b".md" in line or b"[[" in line for line in lines) >= len(lines)
 
 

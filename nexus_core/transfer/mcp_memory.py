@@ -54,7 +54,7 @@ def read(job: Job) -> None:
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Any]]:
-    """The file's lines or, if someone saved what `read_graph` returns, the members of that."""
+    """The file's lines or, if someone saved them as one list or as `read_graph` returns them, the members of that."""
     text, whole = sources.read_text(path), None
     with suppress(Invalid):
         whole = sources.parse_json(text, path)
@@ -62,6 +62,9 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
         for name, sort in (("entities", "entity"), ("relations", "relation")):
             for number, row in enumerate(sources.as_list(whole.get(name), name), start=1):
                 yield f"{sort} {number}", row | {"type": sort} if isinstance(row, dict) else row
+        return
+    if isinstance(whole, list):
+        yield from ((f"item {number}", row) for number, row in enumerate(whole, start=1))
         return
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():

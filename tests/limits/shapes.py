@@ -142,7 +142,12 @@ SHAPES = [
     ),
     Shape("Reading plan: functions", 2_000, lambda n: _plan("a.py")(numbered("def f@(): pass\n", n))),
     _text("Reading plan: one line of prose", _plan("a.md"), "fire ", 190_000),
-    _text("Search of files: one line", lambda text: tool("fs_search", {"a.txt": text}, pattern="a+b"), "a ", 190_000),
+    _text(
+        "Search of files: one line",
+        lambda text: tool("fs_search", {"a.txt": text}, pattern="a+b", regex=True),
+        "a ",
+        190_000,
+    ),
     Shape(
         "Set-up: JSON",
         5_000,

@@ -227,8 +227,8 @@ LIMITS = [
     Limit(
         "A pattern that backtracks",
         60,
-        "5 s|too long",
-        lambda n: tool("fs_search", {"a.txt": "a" * n + "!"}, pattern="^(a|a)+$", path="a.txt"),
+        "takes too long",
+        lambda n: tool("fs_search", {"a.txt": "a" * n + "!"}, pattern="(a|aa)+$", regex=True, path="a.txt"),
         costly=True,
     ),
     _text("A command to run", 100_000, "cmd_execute", "command"),
