@@ -13,7 +13,8 @@ from tests.interface import offered, record, tour, tree
 from tests.support import git
 
 
-async def test_the_interface_only_grows(world, home, monkeypatch):
+async def test_the_interface_only_grows(world, monkeypatch):
+    home = world.home
     current = offered.declared() | await offered.served()
     git(home, "init", "-q", "--bare", "mirror.git")
     git(world.repository, "remote", "add", "mirror", str(home / "mirror.git"))

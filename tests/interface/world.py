@@ -4,10 +4,10 @@ import base64
 import json
 import os
 import shlex
+import shutil
 import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from types import SimpleNamespace
 
 from nexus_core.setup import demo
@@ -81,11 +81,25 @@ def program(folder, name, script):
     (folder / name).chmod(0o755)
 
 
+def _fresh_demo(folder):
+    """Records hold its path, so it is built once and then put back in the same place."""
+    home, kept = folder / "user", folder / "as-built"
+    shutil.rmtree(home, ignore_errors=True)
+    if kept.exists():
+        shutil.copytree(kept, home, symlinks=True)
+    else:
+        demo.build(home, datetime.now(UTC))
+        shutil.copytree(home, kept, symlinks=True)
+    return home.resolve()
+
+
 @contextmanager
-def world(tmp_path, home, monkeypatch, models):
+def world(folder, tmp_path, monkeypatch, models):
     """Needs the fixtures `models` and `services`, which stand in for models and search."""
-    store, repository = demo.build(home, datetime.now(UTC))
-    monkeypatch.setenv("NEXUS_HOME", store)
+    home = _fresh_demo(folder)
+    repository = home / "tidewatch"
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("NEXUS_HOME", str(home / "home"))
     monkeypatch.chdir(repository)
     (home / ".gitconfig").write_text('[protocol]\nallow = never\n[protocol "file"]\nallow = always\n', encoding="utf-8")
     (programs := tmp_path / "programs").mkdir()
@@ -96,7 +110,7 @@ def world(tmp_path, home, monkeypatch, models):
         program(programs, client, _CLIENT.format(busy=shlex.quote(str(home / "busy"))))
     monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
     models.otherwise = obliging
-    workers = Workers(tmp_path)
+    workers = Workers(home)
     with Site() as site, Osv() as osv:
         _github(site)
         site.routes["/"] = answer(PAGE, **{"content-type": "text/html"})
@@ -104,6 +118,6 @@ def world(tmp_path, home, monkeypatch, models):
         for name, value in (variables | {"GH_TOKEN": "slip-and-score", "NEXUS_UPKEEP": "0"}).items():
             monkeypatch.setenv(name, value)
         try:
-            yield SimpleNamespace(repository=Path(repository), site=site, programs=programs, workers=workers)
+            yield SimpleNamespace(home=home, repository=repository, site=site)
         finally:
             workers.stop_all()

@@ -9,6 +9,16 @@ ELSEWHERE = {
     ),
     r"python3? scripts/screenshots.py": ("tests/manual/test_manual.py", "test_a_picture_is_redrawn", "screenshots.py"),
     r"python3 scripts/test.py( --prepare| --snapshot-update)?|\.ci/run": (".ci/run", "", "python3 scripts/test.py"),
+    r"python -m benchmarks.soak.*": (
+        "tests/test_soak.py",
+        "test_five_writers_lose_nothing_to_kills_a_full_disk_and_a_read_only_folder",
+        "benchmarks.soak",
+    ),
+    r"python -m pytest -n0 tests/formats/freeze.py": (
+        "tests/formats/test_freezing.py",
+        "test_todays_format_can_be_frozen",
+        "freeze.test_freeze",
+    ),
     r"claude plugin (marketplace add|install) \S+": (
         "tests/clients/test_every_client.py",
         "test_the_plugin_validates_briefs_alone_and_does_not_brief_twice_beside_the_set_up",
