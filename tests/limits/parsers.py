@@ -3,7 +3,8 @@
 import json
 import os
 import shutil
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -136,6 +137,34 @@ def mcp_memory(ctx, text):
 @parser(*files("fixtures/transfer/cartographer.json"))
 def cartographer(ctx, text):
     imported(ctx, "cartographer", "nexus.json", text)
+
+
+@parser(*files("fixtures/transfer/export.json"))
+def export(ctx, text):
+    call(ctx, "nexus_import", kind="nexus", path=saved("export.json", text), dry_run=True)
+
+
+def _tables(path):
+    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
+        db.row_factory = sqlite3.Row
+        names = [row[0] for row in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        return {
+            name: [dict(row) for row in db.execute(f"SELECT * FROM {name}")] for name in names if "_fts" not in name
+        }
+
+
+@parser(json.dumps(_tables(TESTS / "fixtures/transfer/prime.db"), default=repr))
+def prime(ctx, text):
+    """The text stands for a database, whose columns take any value. What cannot be put into one is left out."""
+    with closing(sqlite3.connect(path := saved("prime.db", ""), isolation_level=None)) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        tables = dispatch.parse(text, "tables")
+        for name in tables if isinstance(tables, dict) else ():
+            with suppress(sqlite3.Error, ValueError, TypeError, LookupError, AttributeError, OverflowError):
+                db.execute(f"CREATE TABLE [{name}] ({', '.join(f'[{column}]' for column in tables[name][0])})")
+                for row in tables[name]:
+                    db.execute(f"INSERT INTO [{name}] VALUES ({', '.join('?' * len(row))})", list(row.values()))
+    call(ctx, "nexus_import", kind="prime", path=path, dry_run=True)
 
 
 @parser(*files("fixtures/capture/claude.jsonl"), *files("fixtures/capture/*/chats/*"), *files("fixtures/capture/roll*"))

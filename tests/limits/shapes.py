@@ -132,7 +132,9 @@ SHAPES = [
     Shape("Secrets scan: one line", 5_000, lambda n: _scan("scan_secrets", "a.py")(numbered("password='a1b2c3@';", n))),
     _text("Secrets scan: digits", _scan("scan_secrets", "a.py"), "1", 190_000),
     _text("Injection scan: calls", _scan("scan_injection", "a.py"), "a = a + b\nos.system(a)\n", 20_000),
-    _text("Injection scan: one chain", lambda text: _scan("scan_injection", "a.js")(f"a{text}"), ".b(c)", 10_000),
+    _text("Injection scan: long chains", _scan("scan_injection", "a.js"), "a" + ".b(c)" * 400 + "\n", 20_000),
+    _text("Injection scan: long lines", _scan("scan_injection", "a.js"), "var a = f(b);" * 1_500 + "\n", 20_000),
+    _text("Injection scan: one line", _scan("scan_injection", "a.js"), "var a = f(b);", 190_000, once_slow=True),
     _text("Requirements: spaces", _pins("requirements.txt", "a", "b"), " ", once_slow=True),
     _text("yarn.lock: blank lines", _pins("yarn.lock", "", "__metadata:"), "\n", 50_000, once_slow=True),
     Shape(

@@ -170,3 +170,13 @@ def test_scans_keep_to_the_workspace(ctx, repo, tool):
             call(agent, tool, path=path)
     with pytest.raises(NotFound):
         call(agent, tool, path="missing")
+
+
+def test_minified_and_endlessly_nested_code_is_named_as_not_scanned(ctx, repo):
+    bundle = f"var key = '{ANTHROPIC}';" + "eval(a);" * 7_000
+    write(repo, {"bundle.js": bundle, "deep.js": "eval(\n" * 600 + "a" + ")" * 600, "app.js": "eval(a)\n"})
+    found = call(ctx, "scan_injection")
+    assert ([item["path"] for item in found["items"]], found["skipped"]) == (["app.js"], ["bundle.js", "deep.js"])
+    review = call(ctx, "review_code")
+    assert "bundle.js was not scanned for injection: a line has over 50,000 characters." in review["unknown"]
+    assert ("bundle.js", "high") in [(item["path"], item["severity"]) for item in review["items"]]

@@ -20,6 +20,10 @@ SEVERITIES = ("critical", "high", "medium", "low", "unknown")
 _IGNORE_MARKS = ("nexus: ignore", "pragma: allowlist secret", "gitleaks:allow", "nosec")
 
 
+class Unscannable(Exception):
+    """A scanner will not read this text, for the reason given."""
+
+
 class Finding(NamedTuple):
     line: int
     severity: Literal["high", "medium", "low"]
@@ -63,9 +67,12 @@ def scan(
         ctx.check()
         if (text := listing.read_text(file)) is None:
             unread.append(name)
-        else:
-            scanned += 1
+            continue
+        try:
             items += in_text(scanner, name, text)
+            scanned += 1
+        except Unscannable:
+            unread.append(name)
     items.sort(key=order)
     page = {"items": items[offset : offset + limit], "total": len(items), "scanned": scanned}
     return page | {"skipped": unread[:100], "skipped_total": len(unread)}
@@ -84,5 +91,7 @@ def text(page: Result) -> str:
     lines = [f"{count(page['total'], 'finding')} in {count(page['scanned'], 'file')}.", *map(line, page["items"])]
     if page["skipped"]:
         names = one_line(", ".join(page["skipped"][:5]), 300) + ", …" * (page["skipped_total"] > 5)
-        lines.append(f"Not scanned (binary, over 2 MB or another language): {page['skipped_total']:,} ({names})")
+        lines.append(
+            f"Not scanned (binary, over 2 MB, minified or another language): {page['skipped_total']:,} ({names})"
+        )
     return "\n".join([*lines, *remainder(page)])

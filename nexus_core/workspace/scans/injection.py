@@ -15,11 +15,14 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.text import one_line
 from nexus_core.workspace.scans import findings, values
-from nexus_core.workspace.scans.findings import Finding
+from nexus_core.workspace.scans.findings import Finding, Unscannable
 from nexus_core.workspace.scans.values import Origin, Values
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
+
+LINE_LIMIT, DEPTH_LIMIT = 50_000, 1_000
+"""The parser finds a node's place by counting from the start of its line, and its text holds all that is below it."""
 
 SQL, SHELL, CODE, HTML, DATA = (
     "SQL injection",
@@ -100,6 +103,8 @@ def is_readable(name: str) -> bool:
 def injections(name: str, text: str) -> Iterator[Finding]:
     if not is_readable(name):
         return
+    if max(map(len, text.split("\n"))) > LINE_LIMIT:
+        raise Unscannable(f"a line has over {LINE_LIMIT:,} characters")
     from ast_grep_py import SgRoot
 
     language = LANGUAGES[extension(name)]
@@ -120,12 +125,14 @@ def injections(name: str, text: str) -> Iterator[Finding]:
 
 def _wanted(root: "SgNode") -> list["SgNode"]:
     """In the order of the text."""
-    kinds, found, pending = values.CALLS | values.ASSIGNMENTS | _OTHER_KINDS, [], [root]
+    kinds, found, pending = values.CALLS | values.ASSIGNMENTS | _OTHER_KINDS, [], [(root, 0)]
     while pending:
-        node = pending.pop()
+        node, depth = pending.pop()
+        if depth > DEPTH_LIMIT:
+            raise Unscannable(f"it is nested more than {DEPTH_LIMIT:,} deep")
         if node.kind() in kinds:
             found.append(node)
-        pending += reversed(node.children())
+        pending += ((child, depth + 1) for child in reversed(node.children()))
     return found
 
 

@@ -34,8 +34,13 @@ def review(ctx: Context, diff: Diff, *, deps: bool) -> Result:
         ctx.check()
         if (text := diff.text(change.path)) is None:
             unknown.append(f"{change.path} was not scanned: it is binary, a link or over 2 MB.")
-        else:
-            items += _scanned(change, text)
+            continue
+        items += _conflict_markers(change)
+        for scanner in (secrets.secrets, injection.injections):
+            try:
+                items += _scanned(scanner, change, text)
+            except findings.Unscannable as reason:
+                unknown.append(f"{change.path} was not scanned for injection: {reason}.")
     items += [*_dependencies(ctx, diff, kept, unknown, ask=deps), *_size(changes), *_untested(ctx, diff, kept)]
     items.sort(key=findings.order)
     files = [
@@ -54,7 +59,7 @@ def review(ctx: Context, diff: Diff, *, deps: bool) -> Result:
     }
 
 
-def _scanned(change: Change, text: str) -> Iterator[Result]:
+def _scanned(scanner: findings.Scanner, change: Change, text: str) -> Iterator[Result]:
     """The whole file is read, and what is found counts if the diff brought it."""
     new = set(change.numbers("+"))
     # Git shows no lines of a file that it takes for binary, such as one in UTF-16.
@@ -62,18 +67,19 @@ def _scanned(change: Change, text: str) -> Iterator[Result]:
 
     @cache
     def before() -> set[tuple[str, str, str]]:
-        return {
-            (each.type, each.message, each.severity) for each in injection.injections(change.path, change.undo(text))
-        }
+        try:
+            return {(each.type, each.message, each.severity) for each in scanner(change.path, change.undo(text))}
+        except findings.Unscannable:
+            return set()
 
-    for scanner in (secrets.secrets, injection.injections):
-        for item in findings.in_text(scanner, change.path, text):
-            # A query can turn unsafe where it is built, while the call that runs it stays as it was.
-            moved = (
-                scanner is injection.injections and (item["type"], item["message"], item["severity"]) not in before()
-            )
-            if whole or not new.isdisjoint(range(item["line"], item["end_line"] + 1)) or moved:
-                yield item
+    for item in findings.in_text(scanner, change.path, text):
+        # A query can turn unsafe where it is built, while the call that runs it stays as it was.
+        moved = scanner is injection.injections and (item["type"], item["message"], item["severity"]) not in before()
+        if whole or not new.isdisjoint(range(item["line"], item["end_line"] + 1)) or moved:
+            yield item
+
+
+def _conflict_markers(change: Change) -> Iterator[Result]:
     for sign, number, words in change.lines:
         if sign == "+" and words.startswith("<<<<<<< "):
             yield _note(change.path, "high", "Conflict marker", "Finish the merge.", number)
