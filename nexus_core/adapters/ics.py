@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from nexus_core.adapters import programs
+from nexus_core.adapters import installation, programs
 from nexus_core.clock import stamp
 from nexus_core.errors import Invalid
 from nexus_core.text import one_line
@@ -31,7 +31,7 @@ def events(
     seconds = SECONDS + SECONDS_PER_MEGABYTE * size / 2**20
     question = json.dumps([path, start.isoformat(), end.isoformat()])
     done = programs.run(
-        [sys.executable, "-P", "-m", __name__], stdin=question, timeout=seconds, check=check, limit=2**31
+        installation.module_command(__name__), stdin=question, timeout=seconds, check=check, limit=2**31
     )
     if done.exit_code is None:
         advice = "Look for a rule (RRULE) that began centuries ago, or that no date fits."
