@@ -33,7 +33,7 @@ def require(library: Library, shelf: str, name: str) -> Entry:
 
 def rank(entries: Sequence[Entry], query: str) -> list[int]:
     """The places of the entries that have any of the query's words, best first."""
-    wanted = [[word] for word in query.split() if word.lower().strip(".,;:?!") not in STOP_WORDS][:MAX_QUERY_TERMS]
+    wanted = [word for word in query.split() if word.lower().strip(".,;:?!") not in STOP_WORDS][:MAX_QUERY_TERMS]
     # A word counts in the title and in the body, so a name is put in both to outweigh a description.
     documents = [
         (" ".join([entry["name"], *entry["tags"], entry["description"]]), f"{entry['name']} {entry['instructions']}")

@@ -138,24 +138,18 @@ def _scan(
     return matches[:limit], len(matches)
 
 
-def rank(documents: Sequence[tuple[str, str]], wanted: Sequence[Sequence[str]]) -> list[int]:
-    """Order a few (title, body) pairs that are not in the store.
-
-    Each item of `wanted` is a word that was asked for, then others of the same meaning, which count for less.
-    A meaning counts for more the fewer documents have it.
-    """
+def rank(documents: Sequence[tuple[str, str]], words: Sequence[str]) -> list[int]:
+    """Order a few (title, body) pairs that are not in the store. A word counts for more the fewer have it."""
     scores: dict[int, float] = defaultdict(float)
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE t USING fts5 (title, body, tokenize = 'porter ascii')")
         db.executemany("INSERT INTO t VALUES (?, ?)", [tuple(map(index_terms, pair)) for pair in documents])
-        for words in wanted:
+        for terms in filter(None, (query_terms(word) for word in words if word not in STOP_WORDS)):
             hits: dict[int, float] = defaultdict(float)
-            for some, share in ((words, 0.7), (words[:1], 0.3)):
-                if terms := [term for word in some if word not in STOP_WORDS for term in query_terms(word)]:
-                    for column, weight in (("title", 2), ("body", 1)):
-                        query = f"{column}: ({' OR '.join(terms)})"
-                        for (rowid,) in db.execute("SELECT rowid FROM t WHERE t MATCH ?", [query]):
-                            hits[rowid - 1] += weight * share
+            for column, weight in (("title", 2), ("body", 1)):
+                query = f"{column}: ({' OR '.join(terms)})"
+                for (rowid,) in db.execute("SELECT rowid FROM t WHERE t MATCH ?", [query]):
+                    hits[rowid - 1] += weight
             for index, strength in hits.items():
                 scores[index] += math.sqrt(strength) * math.log(1 + len(documents) / len(hits))
     return sorted(scores, key=lambda index: (-scores[index], len(documents[index][0])))

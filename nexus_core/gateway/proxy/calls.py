@@ -71,7 +71,7 @@ def tools(
     found = [_find(servers, tool)] if tool else [each for one in servers for each in one["offer"]["tools"]]
     if words := Text(LINE_LIMIT).clean("query", query).split()[:MAX_QUERY_TERMS]:
         documents = [(each["tool"], each["description"]) for each in found]
-        found = [found[index] for index in text_index.rank(documents, [[word] for word in words])]
+        found = [found[index] for index in text_index.rank(documents, words)]
     aside = [] if tool or words else [each for one in servers for each in one["offer"]["set_aside"]]
     return {"items": found[offset : offset + limit], "total": len(found), "set_aside": aside, "untrusted": True}
 
