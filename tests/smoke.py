@@ -2,6 +2,7 @@
 
 It runs in a scratch home, against mocks, with no Python on PATH. Each step reaches a library, a data file or a way of
 starting Nexus again that packaging could lose. The step `index` downloads a model, so it runs only when named.
+Named steps need `main_job` before them, and `index` needs `knowledge` too.
 """
 
 import json
@@ -22,11 +23,6 @@ from tests.search_services import Services
 from tests.support import commit, git, make_repo
 
 PATIENCE = 300
-SCREENS = {
-    "2": "Risks", "3": "Last commit", "4": "Resets in", "5": "Blast radius", "6": "Findings", "7": "Events",
-    "8": "Cards", "9": "Unreviewed", "0": "Workflows", ":": "Go to", "gateway\r": "Audit",
-}  # fmt: skip
-"""Keys to press, one after another, and a word that only then appears."""
 _KEPT = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "TMPDIR")
 
 
@@ -106,14 +102,20 @@ def cockpit(user):
     def sees(text):
         until(lambda: text in tmux("capture-pane", "-p"), f"{text!r} in the cockpit")
 
+    def tabs():
+        return tmux("capture-pane", "-p", "-e").partition("\n")[0]
+
     tmux("-u", "new-session", "-d", "-x", "140", "-y", "40", "env", user.program)
     try:
         sees("frost_alarm.py")
         user("task", "Prune the pears")
         sees("Prune the pears")
-        for key, text in SCREENS.items():
-            tmux("send-keys", key)
-            sees(text)
+        for keys in (*"234567890", ":gateway\r"):
+            before = tabs()
+            tmux("send-keys", keys)
+            until(lambda before=before: tabs() != before, f"the screen of {keys!r}")
+            # A screen that cannot load says so in the error log, which `doctor` reads.
+            time.sleep(2)
     finally:
         tmux("kill-server")
     return None
@@ -130,6 +132,11 @@ def knowledge(user):
     user("export", user.home / "all.json")
     user("import", "nexus", user.home / "all.json", "--dry-run")
     assert user.json("spend")["prices_as_of"] and "items" in user.json("fuel")
+    event = (
+        "BEGIN:VEVENT\nUID:1\nSUMMARY:Picking\nDTSTART:20200101T090000Z\nDURATION:PT1H\nRRULE:FREQ=DAILY\nEND:VEVENT"
+    )
+    (user.home / "work.ics").write_text(f"BEGIN:VCALENDAR\n{event}\nEND:VCALENDAR\n", encoding="utf-8")
+    assert "Picking" in user("runway", user.home / "work.ics", "--json")
     assert "architect" in user("agent", "personas")
     assert "nexus_create_task" in user("call", "tool_search", "--args", '{"query": "create a task"}')
 
@@ -142,7 +149,7 @@ def scans(user):
 
 def worker(user):
     task = user.json("task", "Mark the harvest")["id"]
-    attempt = ("--command", "git mv kiln.py oven.py", "--check", "git ls-files --error-unmatch oven.py")
+    attempt = ("--command", "git mv README.md ABOUT.md", "--check", "git ls-files --error-unmatch ABOUT.md")
     assert user.json("run", task, *attempt, "--workers", "1", "--wait")["winner"]
     user("schedules", "add", "--cron", "0 3 1 1 *", "--timezone", "Europe/Oslo", "--tool", "nexus_backup")
 
@@ -150,11 +157,11 @@ def worker(user):
 def detached_scan(user):
     for name in ("east", "west"):
         git(user.repo, "worktree", "add", "-b", name, str(user.home / name))
-        (user.home / name / "kiln.py").write_text(f"{name} = 1\n", encoding="utf-8")
+        (user.home / name / "fence.py").write_text(f"{name} = 1\n", encoding="utf-8")
     for stamp in (user.home / ".nexus" / "locks").glob("overlaps-*"):
         stamp.unlink()
     user.fire("Stop", "otter")
-    until(lambda: "kiln.py" in user("risks"), "the scan that a hook starts")
+    until(lambda: "fence.py" in user("log"), "the scan that a hook starts")
 
 
 def web(user):
@@ -198,6 +205,9 @@ def models(user):
         return "not installed, and says so"
     for model in ("mock", "sonnet"):
         assert "Ready." in user("overseer", "Well?", "--model", model)
+    dot = bytes.fromhex("47494638396101000100800000000000ffffff2c00000000010001000002024401003b")
+    (user.repo / "dot.gif").write_bytes(dot)
+    assert "Ready." in user("call", "vision_analyze", "--args", '{"image": "dot.gif"}')
     return None
 
 
@@ -213,7 +223,7 @@ def doctor(user):
         assert checks[name]["status"] == "ok", checks[name]
 
 
-STEPS = (main_job, cockpit, knowledge, scans, worker, detached_scan, web, hub, models, doctor)
+STEPS = (main_job, cockpit, knowledge, scans, detached_scan, worker, web, hub, models, doctor)
 
 
 @contextmanager

@@ -102,7 +102,7 @@ def test_a_default_install_from_a_wheel_names_the_command_that_adds_an_extra(use
     smoke.main_job(user)
 
     def run_line(extra):
-        return f"Run: {joined(user.program, 'extras', 'add', extra)}"
+        return f"Run `{joined(user.program, 'extras', 'add', extra)}`."
 
     error = user.json("index", code=1)["error"]
     assert (error["code"], error["next_step"]) == ("unavailable", run_line("embeddings"))
@@ -123,7 +123,7 @@ def test_a_default_install_from_a_wheel_names_the_command_that_adds_an_extra(use
     user.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": index.as_uri(), "PIP_CONFIG_FILE": os.devnull}
     _write_wheel(index, "playwright", "1.50")
     _write_wheel(index, "playwright", "2.0")
-    user.run(run_line("browser").removeprefix("Run: "), shell=True)
+    user.run(run_line("browser").split("`")[1], shell=True)
     assert [path.name for path in user.packages.glob("playwright-*")] == ["playwright-1.50.dist-info"]
     assert script.installed_extras(user.python) == {"browser"}
 
@@ -164,16 +164,19 @@ def test_doctor_says_which_extras_are_there_and_warns_of_one_that_is_wanted(ctx,
     monkeypatch.setitem(sys.modules, "fastembed", None)
     assert (check()["status"], check()["detail"]) == ("ok", "Installed: models, browser. Not installed: embeddings.")
     monkeypatch.setenv("NEXUS_EMBED_URL", os.environ["NEXUS_OSV_URL"])
-    assert check()["status"] == "warning" and check()["fix"].endswith("extras add embeddings")
+    assert check()["status"] == "warning" and check()["fix"].endswith("extras add embeddings`.")
 
 
-def test_without_pip_uv_installs_into_this_environment(tmp_path, monkeypatch):
+def test_without_pip_it_uses_uv_or_else_gets_pip(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pip", None)
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(Unavailable, match="ensurepip"):
-        extras.install_command(["browser"])
+    assert [command[3] for command in extras.install_commands(["browser"])] == ["ensurepip", "pip"]
+    monkeypatch.setitem(sys.modules, "ensurepip", None)
+    with pytest.raises(Unavailable, match="Put uv on PATH"):
+        extras.install_commands(["browser"])
     (tmp_path / ("uv.exe" if os.name == "nt" else "uv")).touch(mode=0o755)
-    assert extras.install_command(["browser"])[1:5] == ["pip", "install", "--python", sys.executable]
+    ((program, *words),) = extras.install_commands(["browser"])
+    assert Path(program).stem == "uv" and words[words.index("--python") + 1] == sys.executable
 
 
 def test_the_executable_starts_itself_and_never_offers_to_install(monkeypatch):
@@ -182,7 +185,7 @@ def test_the_executable_starts_itself_and_never_offers_to_install(monkeypatch):
     option = installation.module_command("nexus_core.insight.overlap_scan")[1]
     assert f'"{option}"' in (CHECKOUT / "scripts" / "executable" / "entry.py").read_text(encoding="utf-8")
     with pytest.raises(Unavailable, match=r"install\.py --with models"):
-        extras.install_command(["models"])
+        extras.install_commands(["models"])
 
 
 def test_each_test_that_windows_skips_exists():

@@ -42,8 +42,8 @@ def how_to_add(name: str) -> str:
     from nexus_core.adapters import installation
 
     if installation.FROZEN:
-        return f"An executable takes no extras. In a clone of Nexus, run: python3 scripts/install.py --with {name}"
-    return f"Run: {installation.typed('extras', 'add', name)}"
+        return f"An executable takes no extras. In a clone of Nexus, run `python3 scripts/install.py --with {name}`."
+    return f"Run `{installation.typed('extras', 'add', name)}`."
 
 
 def chosen(names: Collection[str]) -> list[str]:
@@ -64,23 +64,23 @@ def requirements(names: Collection[str]) -> list[str]:
     try:
         declared = metadata.requires(DISTRIBUTION) or []
     except metadata.PackageNotFoundError:
-        raise Unavailable("This copy of Nexus was never installed.", "Run: python3 scripts/install.py") from None
+        raise Unavailable("This copy of Nexus was never installed.", "Run `python3 scripts/install.py`.") from None
     parts = (re.fullmatch(r"""(.+?)(?:; *extra == ['"](.+)['"])?""", line) for line in declared)
     return [part[1] for part in parts if part and (part[2] is None or part[2] in names)]
 
 
-def install_command(names: Collection[str]) -> list[str]:
-    """Installs into the environment that is running. Those that uv makes have no pip."""
+def install_commands(names: Collection[str]) -> list[list[str]]:
+    """They install into the environment that is running. Those that uv makes, for itself or for pipx, have no pip."""
     from nexus_core.adapters import installation
 
     if installation.FROZEN:
         raise Unavailable("This executable was built without that extra.", how_to_add(",".join(names)))
+    wanted = requirements(names)
+    pip = [*installation.module_command("pip"), "install", "--quiet", "--disable-pip-version-check", *wanted]
     if importlib.util.find_spec("pip"):
-        pip = [*installation.module_command("pip"), "install", "--quiet", "--disable-pip-version-check"]
-        return [*pip, *requirements(names)]
+        return [pip]
     if uv := shutil.which("uv"):
-        return [uv, "pip", "install", "--python", sys.executable, *requirements(names)]
-    raise Unavailable(
-        "This environment has no pip, and uv is not on PATH.",
-        f"Put uv on PATH, or give it pip with `{sys.executable} -m ensurepip`, and try again.",
-    )
+        return [[uv, "pip", "install", "--quiet", "--python", sys.executable, *wanted]]
+    if importlib.util.find_spec("ensurepip"):
+        return [installation.module_command("ensurepip"), pip]
+    raise Unavailable("This Python has no pip and cannot get it.", "Put uv on PATH, or install python3-venv.")

@@ -39,9 +39,9 @@ def add(
     Example: `nexus extras add models`
     """
     if missing := [name for name in extras.chosen(names) if not extras.is_installed(name)]:
-        command = extras.install_command(missing)
+        commands = extras.install_commands(missing)
         print(f"Installing {', '.join(missing)} in {sys.prefix}. Ctrl+C cancels.", file=sys.stderr, flush=True)
-        failed = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+        failed = any(subprocess.call(each, stdin=subprocess.DEVNULL, stdout=sys.stderr) for each in commands)
         importlib.invalidate_caches()
         if failed or not all(map(extras.is_installed, missing)):
             check = f"Check the network, and that you may write to {sys.prefix}."
