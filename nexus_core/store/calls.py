@@ -53,7 +53,7 @@ def _connected(home: str) -> Iterator[sqlite3.Connection]:
                 os.makedirs(home, mode=0o700, exist_ok=True)
                 with suppress(FileExistsError):
                     os.close(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-                _open[file] = sqlite3.connect(file, _WAIT, isolation_level=None, check_same_thread=False)
+                _open[file] = sqlite3.connect(file, timeout=_WAIT, isolation_level=None, check_same_thread=False)
                 _open[file].row_factory = sqlite3.Row
                 _open[file].executescript(_SETUP)
             yield _open[file]

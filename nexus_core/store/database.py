@@ -73,7 +73,7 @@ class Database:
         elif os.path.exists(marker) and not os.path.getsize(self.path):
             raise StoreError(f"The store {self.path} has been emptied.", _RESTORE)
         self._read_only = not os.access(self.path, os.W_OK) and os.path.exists(self.path)
-        connection = sqlite3.connect(self.path, self._wait, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=self._wait, isolation_level=None, check_same_thread=False)
         try:
             behind = migrate.is_behind(connection, self.path)
             self._use_wal(connection)

@@ -187,7 +187,7 @@ def current(ctx: Context) -> Iterator[Index]:
         if not cache.exists():
             _create(cache)
         os.utime(cache)
-        with closing(sqlite3.connect(cache, ctx.time_left(60), isolation_level=None)) as db:
+        with closing(sqlite3.connect(cache, timeout=ctx.time_left(60), isolation_level=None)) as db:
             db.execute("PRAGMA synchronous=NORMAL")
             index = Index(ctx, root, db)
             index.refresh()
