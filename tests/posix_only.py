@@ -14,8 +14,10 @@ REASONS = {
     "a POSIX shell, or programs that are shell scripts": (
         "automation/test_board.py",
         "clients/",
+        "formats/test_freezing.py",
         "interface/test_promise.py",
         "manual/",
+        "manual/test_manual.py::test_the_commands_of_a_page_work",
         "workspace/test_commands.py::test_shell_mode_when_the_user_allows_it",
         "workspace/test_commands.py::test_a_time_limit_ends_it",
         "workspace/test_policy.py::test_a_shared_worker_gives_each_job_its_callers_settings",

@@ -21,6 +21,7 @@ from pathlib import Path
 from tests.models import Models
 from tests.search_services import Services
 from tests.support import commit, git, make_repo
+from tests.web.test_fetch import pdf_of
 
 PATIENCE = 300
 _KEPT = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "TMPDIR")
@@ -165,9 +166,10 @@ def detached_scan(user):
 
 
 def web(user):
-    """A page this large is read in a process of its own."""
+    """A page this large is read in a process of its own, and so is a PDF."""
     story = "".join(f"<p>Row {number} of the orchard ripens late in the autumn.</p>" for number in range(1_200))
     (user.home / "page.html").write_text(f"<title>Rows</title><article>{story}</article>", encoding="utf-8")
+    (user.home / "guide.pdf").write_bytes(pdf_of("Fire slowly"))
 
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
@@ -176,9 +178,10 @@ def web(user):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=user.home)) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         address = f"127.0.0.1:{site.server_port}"
-        page = user("fetch", f"http://{address}/page.html", env={"NEXUS_ALLOWED_ADDRESSES": address})
+        allowed = {"NEXUS_ALLOWED_ADDRESSES": address}
+        page, guide = (user("fetch", f"http://{address}/{name}", env=allowed) for name in ("page.html", "guide.pdf"))
         site.shutdown()
-    assert "Row 7 of the orchard" in page
+    assert "Row 7 of the orchard" in page and "Fire slowly" in guide
     assert user.json("web", "search", "kilns")["items"]
     user("keys", "add", "tavily", "--label", "smoke", stdin=f"tvly-{'k' * 32}\n")
     assert "Tavily 0" in user("web", "search", "orchards")
