@@ -96,7 +96,7 @@ async def test_a_persona_shows_what_others_asked_it_and_takes_a_task(ctx, models
     async with cockpit((80, 24)) as user:
         await user.press(":", *"personas", "enter", "/", *"architect", "enter")
         await user.sees("1 task", "› What is this?", "read_file README.md", "An [b]orchard.")
-        await user.press("a", *"next?", "enter")
+        await user.press("enter", *"next?", "enter")
         await user.sees("2 tasks", "› next?", "Prune it.")
 
 

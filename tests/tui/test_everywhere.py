@@ -48,7 +48,7 @@ async def test_remapped_keys_reach_the_footer_help_and_hints_and_mistakes_are_re
         await user.sees("New task in Backlog")
 
 
-OVERRIDES = {"prompt.send", "prompt.leave", "agent.ask", "budget.edit"}
+OVERRIDES = {"prompt.send", "prompt.leave", "agent.ask", "persona.ask", "budget.edit"}
 """These take enter, escape or e from their screen on purpose."""
 
 
