@@ -10,7 +10,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    if sys.argv[1:2] in (["hook"], ["statusline"]) and sys.argv[2:] != ["--help"]:
+    if sys.argv[1:] == ["hook"] and os.isatty(0):
+        # A person typed it, and would wait for ever for it to read a payload.
+        sys.argv.append("--help")
+    if sys.argv[1:2] in (["hook"], ["statusline"]) and sys.argv[2:] not in (["--help"], ["-h"]):
         _run_for_client(sys.argv[1])
     else:
         from nexus_tui.commands.root import app

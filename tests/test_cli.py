@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -7,10 +9,11 @@ import pytest
 from typer.testing import CliRunner
 
 from nexus_core.runtime import catalog
-from nexus_tui.commands import registry
+from nexus_tui.commands import mistakes, registry, spellings
 from nexus_tui.commands.root import app
 from scripts.generate import generated
-from tests.support import call, nexus, nexus_json
+from tests.interface.tree import misfit
+from tests.support import NEXUS, call, commit, nexus, nexus_json
 
 
 def run(line, code=0, stdin=None):
@@ -79,6 +82,19 @@ def test_purging_asks_first(ctx):
         ("task t -p 9", 2, "high"),
         ("done decision:1", 2, "task id"),
         ("taks", 2, "Did you mean"),
+        ("TASKS", 2, "Did you mean tasks"),
+        ("init", 2, "needs no setting up"),
+        ("version", 2, "nexus --version"),
+        ("xyzzy", 2, "nexus help"),
+        ("why", 2, "Example: nexus why src/ledger.py"),
+        ("web", 2, "one of: search"),
+        ("web sqlite", 2, "one of: search"),
+        ("task done 2", 2, "nexus done 2"),
+        ("task rm task:2", 2, "nexus delete task:2"),
+        ("task add 'Fix login'", 2, "Leave out `add`"),
+        ("task help", 2, "nexus task --help"),
+        ("note 2 'Fails on Windows'", 2, "--task 2"),
+        ("note task:2 is slow", 2, "--task 2"),
         ("call", 2, "TOOL"),
         ("call nexus_brief --args '{'", 2, "--args"),
         ("call nexus_breif", 1, "nexus_brief"),
@@ -88,8 +104,46 @@ def test_purging_asks_first(ctx):
     ],
 )
 def test_mistakes_exit_with_1_or_2_and_say_what_is_wrong(ctx, line, code, said):
-    assert said.lower() in run(line, code).lower()
+    assert said.lower() in " ".join(run(line, code).replace("│", " ").lower().split())
     assert call(ctx, "nexus_list_events", project="*")["total"] == 0
+
+
+def test_text_that_only_looks_like_a_mistake_is_kept(ctx):
+    for line in ("task 'done 2'", "task add retries", "task release 2.1", "note 2 tests fail", "log list of hosts"):
+        assert " ".join(shlex.split(line)[1:]) in run(line)
+
+
+def test_advice_on_a_mistake_names_real_commands():
+    lines = re.findall(r"`nexus ([^`]+)`", " ".join(mistakes._ADVICE.values())) + list(mistakes._TASK_VERBS.values())
+    assert len(lines) > 20 and [line for line in lines if misfit(line.split())] == []
+    assert not set(" ".join(mistakes._ADVICE).split()) & {*registry.index(), *spellings._STARTS}
+
+
+def test_why_does_not_let_a_mistyped_path_pass(repo):
+    commit(repo, "Add the ledger", {"src/ledger.py": "RATE = 17\n"})
+    for slip in ("ledger.py", "src/leger.py", "lib/Ledger.py::total"):
+        assert 'no such file. Did you mean "src/ledger.py"?' in run(f"why {slip}")
+    assert run("why src/tax.rs").endswith("There is no such file.\n")
+    assert run("why src/ledger.py") == "Nothing is recorded about src/ledger.py.\n"
+
+
+def test_recall_that_points_to_other_records_does_not_also_say_that_nothing_matches(ctx):
+    run("task Fix the pager")
+    assert run("recall pager") == "No memory matches, but `nexus search` finds task:1.\n"
+    assert "Nothing matches" in run("recall walrus")
+
+
+def test_setup_sums_up_its_diff_beside_the_question(ctx):
+    last = run("setup claude", code=1, stdin="n\n").partition("This connects claude to Nexus, by changing:")[2]
+    assert "settings.json" in last and "--remove" in last and len(last.splitlines()) < 8
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_the_hook_explains_itself_to_a_person():
+    ours, theirs = os.openpty()
+    with open(ours, "rb"), open(theirs, "rb") as terminal:
+        assert b"Usage" in subprocess.run([*NEXUS, "hook"], stdin=terminal, capture_output=True, timeout=60).stdout
+    assert "Usage" in nexus("hook", "-h").stdout
 
 
 def test_the_help_names_every_command_on_one_screen_and_help_all_describes_them():

@@ -1,11 +1,15 @@
 """Asking why code is as it is, and reviewing the records whose code has changed."""
 
+import os
+import posixpath
+
+from nexus_core.adapters.git import Place
 from nexus_core.errors import Invalid
 from nexus_core.knowledge import anchor_checks, anchor_search, anchors
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import LINE_LIMIT, Text
+from nexus_core.store.fields import LINE_LIMIT, Text, shown
 from nexus_core.store.kinds import DECISION, Record
 from nexus_core.store.kinds.anchors import entry
 from nexus_core.store.records import check_window
@@ -36,8 +40,25 @@ def _why_text(page: Result) -> str:
     path, hidden = one_line(page["path"]), count(page["retired"], "deprecated or superseded record")
     hint = f"\nLeft out: {hidden}. Pass retired (--retired) to see all." * bool(page["retired"])
     if not page["total"]:
-        return f"Nothing {'live ' * bool(hint)}is recorded about {path}.{hint}"
+        hint += f"\n{page['notice']}" if "notice" in page else ""
+        live = "live " * bool(page["retired"])
+        return f"Nothing {live}is recorded about {path}.{hint}"
     return f"Recorded about {path}:\n{render.listing(page, lambda record: _item(record, path))}{hint}"
+
+
+def _mistyped(place: Place | None, path: str) -> str:
+    """A slip in a path must not pass for code about which nothing was decided."""
+    if not (place and place.is_here) or os.path.lexists(os.path.join(place.worktree, path)):
+        return ""
+    from difflib import get_close_matches
+
+    tracked = (place.run("ls-files", "-z") or "").split("\0")
+    folder, name = posixpath.split(path)
+    close = [each for each in tracked if posixpath.basename(each).lower() == name.lower()][:3]
+    if not close:
+        siblings = {posixpath.basename(each): each for each in tracked if posixpath.dirname(each) == folder}
+        close = [siblings[each] for each in get_close_matches(name, siblings, 1, cutoff=0.8)]
+    return "There is no such file." + f" Did you mean {' or '.join(map(shown, close))}?" * bool(close)
 
 
 @operation("nexus_why", "read", toolset="memory", text=_why_text, atomic=False)
@@ -61,6 +82,8 @@ def why(
     owners = anchor_search.owners(ctx, hits)
     items = [record for record in owners if retired or anchors.is_live(record)]
     page = {"path": entry(target), "items": items[offset : offset + limit], "total": len(items)}
+    if not owners and (notice := _mistyped(place, target["path"])):
+        page["notice"] = notice
     return page | {"retired": len(owners) - len(items)}
 
 

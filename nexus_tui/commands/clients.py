@@ -36,6 +36,12 @@ def setup(
             plan = setup_client(ctx, client=client, remove=remove, guard=guard)
         if plan["files"]:
             typer.echo(setup_client.text(plan, limit=2**31), err=as_json)
+            # The diff is several screens long, so the question needs its gist beside it.
+            names = " and ".join(item["client"] for item in plan["items"] if item["files"])
+            gist = f"This takes Nexus out of {names}" if remove else f"This connects {names} to Nexus"
+            files = "".join(f"\n  {file['path']}" for file in plan["files"])
+            back = "" if remove else "\n`nexus setup --remove` takes it back."
+            typer.echo(printable(f"\n{gist}, by changing:{files}{back}"), err=as_json)
             opt.confirm("Make this change?", yes)
     result = output.run(setup_client, as_json)(client=client, remove=remove, guard=guard, apply=True)
     raise typer.Exit(int(any(item["error"] for item in result["items"])))

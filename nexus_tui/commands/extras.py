@@ -24,6 +24,8 @@ def list_extras(ctx: typer.Context, as_json: opt.Json = False) -> None:
     """
     if ctx.invoked_subcommand is None:
         _show(as_json)
+        if not as_json and len(extras.installed()) < len(extras.EXTRAS):
+            print(extras.how_to_add("NAME"))
 
 
 @app.command()
@@ -60,5 +62,3 @@ def _show(as_json: bool) -> None:
         return
     for name, extra in extras.EXTRAS.items():
         print(f"{name:<12}{'installed' if name in present else 'not installed':<15}for {extra.purpose}")
-    if len(present) < len(extras.EXTRAS):
-        print(extras.how_to_add("NAME"))

@@ -47,8 +47,10 @@ def recall(
     if not as_json:
         for hit in page["items"]:
             hit["snippet"] = " · ".join(filter(None, [f"matched {hit['why']}", hit["snippet"]]))
-        if "notice" in page:
-            print(printable(page["notice"]), file=sys.stderr)
+        if notice := page.get("notice", "").replace("nexus_search (`nexus search`)", "`nexus search`"):
+            print(printable(notice), file=sys.stderr)
+        if "`nexus search`" in notice:
+            return
     show(recall_memory, page, as_json, empty="Nothing matches." + " Add --all to try every project." * (not everywhere))
 
 

@@ -38,7 +38,17 @@ class Noun(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if args[:1] == ["list"] and "list" not in self.commands and self.invoke_without_command:
             args = args[1:]
+        if not (args or self.invoke_without_command or ctx.resilient_parsing):
+            ctx.fail(f"Missing command. {self._choices()}")
         return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if not (self.get_command(ctx, args[0]) or args[0].startswith("-") or ctx.resilient_parsing):
+            ctx.fail(f"No such command {args[0]!r}. {self._choices()}")
+        return super().resolve_command(ctx, args)
+
+    def _choices(self) -> str:
+        return f"Use one of: {', '.join(name for name, each in self.commands.items() if not each.hidden)}."
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         meant = next((verbs for verbs in SYNONYMS if cmd_name in verbs), ())

@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 
 from nexus_core.errors import NexusError
 from nexus_core.version import __version__
-from nexus_tui.commands import output, registry, spellings
+from nexus_tui.commands import mistakes, output, registry, spellings
 
 
 class LazyGroup(TyperGroup):
@@ -33,16 +33,18 @@ class LazyGroup(TyperGroup):
                 ctx.exit()
             args = spellings.translated([*args[1:], "--help"])
         if args[0] not in registry.index() and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            if close := get_close_matches(args[0], registry.index(), 2):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {' or '.join(close)}?")
+            ctx.fail(mistakes.unknown_command(args[0], registry.index()))
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         wants_json = "--json" in ctx.args
         try:
             return super().invoke(ctx)
+        except typer.BadParameter as error:
+            # Only a missing argument comes with no message of its own.
+            if not error.message and error.ctx:
+                error.message = mistakes.example(error.ctx.command)
+            raise
         except NexusError as error:
             if ctx.invoked_subcommand != "call":
                 error.next_step = spellings.for_a_person(error.next_step)

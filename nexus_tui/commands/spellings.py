@@ -32,7 +32,20 @@ _STARTS = {
     "seek": "search",
     "workload": "plan",
 }
-
+_LISTS = (
+    "blockers",
+    "decisions",
+    "gaps",
+    "hotspots",
+    "log",
+    "memories",
+    "notes",
+    "risks",
+    "sessions",
+    "tasks",
+    "tools",
+)
+"""Commands that list things and have no subcommands. Like those that have, they may be followed by `list`."""
 
 COMMANDS_FOR_TOOLS = {
     "agent_create": "agent personas create",
@@ -59,12 +72,15 @@ def for_a_person(next_step: str) -> str:
     """An error's next step, with commands in place of tools."""
     next_step = re.sub(r"\b[a-z]+_[a-z_]+,? or (`nexus [^`]+`),?", r"\1", next_step)
     next_step = next_step.replace("Find it with fs_list.", "Check the path.")
+    next_step = next_step.replace("List or search to find", "`nexus search` finds")
     return re.sub(
         rf"\b({'|'.join(COMMANDS_FOR_TOOLS)})\b", lambda it: f"`nexus {COMMANDS_FOR_TOOLS[it[0]]}`", next_step
     )
 
 
 def translated(args: list[str]) -> list[str]:
+    if args[1:2] == ["list"] and args[0] in _LISTS and all(word.startswith("-") for word in args[2:3]):
+        return [args[0], *args[2:]]
     for length in (2, 1):
         if len(args) >= length and (start := " ".join(args[:length])) in _STARTS and " " not in args[0]:
             rest = args[length:]

@@ -5,6 +5,7 @@ import typer
 from nexus_core.work import claims
 from nexus_core.work import notes as task_notes
 from nexus_core.work import tasks as board
+from nexus_tui.commands import mistakes
 from nexus_tui.commands import options as opt
 from nexus_tui.commands.output import run
 from nexus_tui.commands.registry import command
@@ -32,8 +33,7 @@ def task(
 
     Example: `nexus task "Retry failed invoices" -p high -t billing --depends-on 4`
     """
-    if title in (["list"], ["ls"]):
-        raise typer.BadParameter("To list tasks, run `nexus tasks`. This command adds one.")
+    mistakes.refuse_task_verb(title)
     run(board.create_task, as_json)(
         title=" ".join(title),
         description=description or "",
@@ -162,6 +162,8 @@ def note(
 
     Example: `nexus note "Fails only on Windows" --task 12`
     """
+    if task is None:
+        mistakes.refuse_leading_task(text)
     task_id = None if task is None else opt.record_id("task", task)
     run(task_notes.add_note, as_json)(text=" ".join(text), task_id=task_id, project=project)
 

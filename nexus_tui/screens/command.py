@@ -25,6 +25,7 @@ _FIRST_STEPS = {
     "app.import": "Import sessions or records",
     "task.new": "Add a task",
     "app.help": "See every key",
+    "app.quit": "Quit",
 }
 
 

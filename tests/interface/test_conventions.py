@@ -79,6 +79,8 @@ def test_a_verb_is_the_same_for_every_noun():
     assert not [path for path in visible() if path.split()[-1] in ("remove", "rm", "ls", "get", "view", "new")]
     for noun in ("jobs", "skills", "runs", "schedules", "projects", "keys", "agent personas"):
         assert json.loads(run(f"{noun} list --json")) == json.loads(run(f"{noun} --json"))
+    for noun in ("tasks", "notes", "decisions", "memories", "sessions", "blockers", "log"):
+        assert json.loads(run(f"{noun} list --json")) == json.loads(run(f"{noun} --json"))
     assert "no schedule" in run("schedules remove nightly", code=1).lower()
 
 
