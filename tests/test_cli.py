@@ -113,6 +113,13 @@ def test_text_that_only_looks_like_a_mistake_is_kept(ctx):
         assert " ".join(shlex.split(line)[1:]) in run(line)
 
 
+def test_a_filter_that_finds_nothing_does_not_call_the_project_empty(ctx):
+    assert "No tasks here" in run("tasks") and "No decisions here" in run("decisions")
+    run("task t")
+    run("record d")
+    assert (run("tasks -s done"), run("decisions -t db")) == ("No task matches.\n", "No decision matches.\n")
+
+
 def test_advice_on_a_mistake_names_real_commands():
     lines = re.findall(r"`nexus ([^`]+)`", " ".join(mistakes._ADVICE.values())) + list(mistakes._TASK_VERBS.values())
     assert len(lines) > 20 and [line for line in lines if misfit(line.split())] == []
@@ -135,7 +142,7 @@ def test_recall_that_points_to_other_records_does_not_also_say_that_nothing_matc
 
 def test_setup_sums_up_its_diff_beside_the_question(ctx):
     last = run("setup claude", code=1, stdin="n\n").partition("This connects claude to Nexus, by changing:")[2]
-    assert "settings.json" in last and "--remove" in last and len(last.splitlines()) < 8
+    assert "settings.json" in last and "setup claude --remove" in last and len(last.splitlines()) < 8
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

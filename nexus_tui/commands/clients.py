@@ -40,7 +40,8 @@ def setup(
             names = " and ".join(item["client"] for item in plan["items"] if item["files"])
             gist = f"This takes Nexus out of {names}" if remove else f"This connects {names} to Nexus"
             files = "".join(f"\n  {file['path']}" for file in plan["files"])
-            back = "" if remove else "\n`nexus setup --remove` takes it back."
+            again = f"nexus setup {client}" if client else "nexus setup"
+            back = "" if remove else f"\n`{again} --remove` takes it back."
             typer.echo(printable(f"\n{gist}, by changing:{files}{back}"), err=as_json)
             opt.confirm("Make this change?", yes)
     result = output.run(setup_client, as_json)(client=client, remove=remove, guard=guard, apply=True)

@@ -60,7 +60,8 @@ def decisions(
 
     Example: `nexus decisions --lifecycle proposed`
     """
-    run(ledger.list_decisions, as_json, empty='No decisions here. Add one with: nexus record "..."')(
+    empty = "No decision matches." if tag or lifecycle else 'No decisions here. Add one with: nexus record "..."'
+    run(ledger.list_decisions, as_json, empty=empty)(
         tag=tag, lifecycle=lifecycle, project=opt.scope(project or name, everywhere), limit=limit, offset=offset
     )
 

@@ -72,7 +72,7 @@ def for_a_person(next_step: str) -> str:
     """An error's next step, with commands in place of tools."""
     next_step = re.sub(r"\b[a-z]+_[a-z_]+,? or (`nexus [^`]+`),?", r"\1", next_step)
     next_step = next_step.replace("Find it with fs_list.", "Check the path.")
-    next_step = next_step.replace("List or search to find", "`nexus search` finds")
+    next_step = next_step.replace("List or search to find", "List them, or use `nexus search`, to find")
     return re.sub(
         rf"\b({'|'.join(COMMANDS_FOR_TOOLS)})\b", lambda it: f"`nexus {COMMANDS_FOR_TOOLS[it[0]]}`", next_step
     )

@@ -62,7 +62,9 @@ def tasks(
 
     Example: `nexus tasks --ready`, or `nexus tasks -s done` for finished ones
     """
-    run(board.list_tasks, as_json, empty='No tasks here. Add one with: nexus task "..."')(
+    filtered = status or priority is not None or tag or ready
+    empty = "No task matches." if filtered else 'No tasks here. Add one with: nexus task "..."'
+    run(board.list_tasks, as_json, empty=empty)(
         status=status,
         open=status is None,
         priority=priority,
