@@ -31,7 +31,9 @@ _LABEL = (
     r"|passw(?:or)?d|passphrase)|_KEY|_PASS|_PWD)"
     r"(?P<join>[\"']?[ \t]{0,8}(?::=|=>|=(?!=)|:(?!:))[ \t]{0,8}| is | )"
 )
-_VALUE = r"(?P<quote>[\"'])(?P<quoted>[^\n]{1,500}?)(?P=quote)|[\"'`]?(?P<bare>[^\s\"'`]{1,4000})"
+_QUOTED = r"([\"'])([^\n]{1,500}?)\1"
+_LONGEST_BARE = 4_000
+_MIXED = r"(?=.*\d)(?=.*[A-Za-z])\S{6,}"
 
 _SHAPES = (
     ("Private key", ("private key",), _PRIVATE_KEY),
@@ -91,35 +93,60 @@ def _mask_labelled(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
+class _Ahead:
+    """The next match of a pattern, for places that only move forwards. No stretch is searched twice."""
+
+    def __init__(self, pattern: str, text: str) -> None:
+        self._pattern, self._text, self._span = re.compile(pattern), text, (-1, -1)
+
+    def span(self, start: int) -> tuple[int, int]:
+        if self._span[0] < start:
+            found = self._pattern.search(self._text, start)
+            self._span = found.span() if found else (len(self._text), len(self._text))
+        return self._span
+
+
 def _labelled(text: str) -> Iterator[tuple[int, int]]:
-    done = 0
+    # In `token=token=…` each value holds the next ones, so no pattern may go through each of them anew.
+    stops, parameters, digits = (_Ahead(pattern, text) for pattern in (r"[\s\"'`]", r"&\w+=", r"\d"))
+    done, in_quotes = 0, re.compile(_QUOTED)
     for label in re.finditer(_LABEL, text):
-        found = re.compile(_VALUE).match(text, label.end()) if label.start() >= done else None
-        if not found:
+        if label.start() < done:
             continue
-        value = found["quoted"] or found["bare"].rstrip(",;.)}")
-        if not found["quote"]:
-            value = re.split(r"&(?=\w+=)", value)[0]
-        # One word that ends its line after `password:` is a setting, as in YAML, and not the start of a sentence.
-        whole = bool(found["quote"]) or (label["label"].lower() in ("password", "passwd") and _ends_line(text, found))
-        if _is_secret(label, value, quoted=whole):
-            start = found.start("quoted" if found["quote"] else "bare")
+        after = label.end()
+        if quoted := in_quotes.match(text, after):
+            start, value, whole = after + 1, quoted[2], True
+        else:
+            start = after + text.startswith(('"', "'", "`"), after)
+            end = min(stops.span(start)[0], start + _LONGEST_BARE)
+            cut, named = parameters.span(start)
+            value = text[start:cut] if cut < named <= end else text[start:end].rstrip(",;.)}")
+            # One word that ends its line after `password:` is a setting, as in YAML, and not the start of a sentence.
+            whole = label["label"].lower() in ("password", "passwd") and _ends_line(text, after, end)
+        if _is_secret(label, value, quoted=whole, digitless=digits.span(start)[0] >= start + len(value)):
             done = start + len(value)
             yield start, done
 
 
-def _ends_line(text: str, value: re.Match[str]) -> bool:
-    return text[value.end() : value.end() + 1] in ("", "\r", "\n") and not re.search(r"[(\[]|^str\b|[.,]$", value[0])
+def _ends_line(text: str, start: int, end: int) -> bool:
+    if text[end : end + 1] not in ("", "\r", "\n"):
+        return False
+    word = text[start:end]
+    return not (_is_code(word) or word.endswith((".", ",")) or re.match(r"str\b", word))
 
 
-def _is_secret(label: re.Match[str], value: str, *, quoted: bool) -> bool:
+def _is_code(word: str) -> bool:
+    return "(" in word or "[" in word
+
+
+def _is_secret(label: re.Match[str], value: str, *, quoted: bool, digitless: bool = False) -> bool:
     """Whether what follows a label such as `password` is its value, and not prose, code or a placeholder."""
     if not value or value.startswith(("$", "<", "{", MASK)):
         return False
     name, join = label["label"], label["join"]
     password = "pass" in name.lower()
     # Letters with digits, and nothing that makes it a call, an index or a path.
-    random = bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s(\[/][^\s(\[]{5,}", value))
+    random = not (digitless or value[0] == "/" or _is_code(value)) and bool(re.fullmatch(_MIXED, value))
     if join == " ":
         return random and bool(re.search(r"--[\w-]*$", label.string[max(label.start() - 24, 0) : label.start()]))
     if join == " is ":
