@@ -4,9 +4,10 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
-from nexus_core.adapters import paths
+from nexus_core.adapters import paths, syntax
 from nexus_core.adapters.git import Place
 from nexus_core.knowledge import fingerprints, symbols
 from nexus_core.knowledge.fingerprints import READ_LIMIT, Pieces
@@ -47,6 +48,14 @@ class Checkout:
             raise OutOfTime
         return left
 
+    @contextmanager
+    def _parsing(self) -> Iterator[float | None]:
+        """Seconds for the parser. A text is parsed up to three times: on trial, for its symbols, and for a shape."""
+        try:
+            yield None if self._deadline is None else min(self._time_left() / 3, syntax.SECONDS)
+        except syntax.TooSlow:
+            raise OutOfTime from None
+
     def names(self, *arguments: str) -> list[str]:
         return [name for name in (self.git(*arguments) or "").split("\0") if name]
 
@@ -77,7 +86,8 @@ class Checkout:
     def shape(self, path: str, symbol: str, revision: str = "") -> str:
         """A digest of a function that renaming its local variables leaves as it is, or "" if it has none."""
         text = self.parse(path, revision)[0] if symbol else None
-        code = symbols.without_local_names(symbol, text, path) if text else ""
+        with self._parsing() as seconds:
+            code = symbols.without_local_names(symbol, text, path, seconds) if text else ""
         return fingerprints.digest(fingerprints.of_code(code, path)) if code else ""
 
     def parse(self, path: str, revision: str = "") -> tuple[str | None, dict[str, str]]:
@@ -85,7 +95,8 @@ class Checkout:
             if len(self._parsed) > 16:
                 self._parsed.clear()
             text = self._text(path, revision)
-            self._parsed[path, revision] = text, symbols.definitions(text, path) if text else {}
+            with self._parsing() as seconds:
+                self._parsed[path, revision] = text, symbols.definitions(text, path, seconds) if text else {}
         return self._parsed[path, revision]
 
     def mentions(self, path: str, symbol: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from nexus_core.adapters import syntax
 from nexus_core.knowledge import local_names
 from nexus_core.knowledge.fingerprints import extension
 
@@ -45,9 +46,9 @@ class Span(NamedTuple):
 
 
 def spans(text: str, path: str) -> list[Span]:
-    """Where each symbol is, in the order of the file."""
+    """Where each symbol is, in the order of the file. A minified one has none."""
     found = []
-    for name, node, code in _defined(text, path):
+    for name, node, code in () if syntax.has_long_line(text) else _defined(text, path, None):
         # `struct stat info;` only uses a type.
         if node.kind().endswith("_specifier") and not node.field("body"):
             continue
@@ -58,18 +59,18 @@ def spans(text: str, path: str) -> list[Span]:
     return found
 
 
-def definitions(text: str, path: str) -> dict[str, str]:
+def definitions(text: str, path: str, seconds: float | None = None) -> dict[str, str]:
     """Each symbol's body, by its dotted name. A long signature would hide a rewrite, so it is left out."""
     found: dict[str, str] = {}
-    for name, _, code in _defined(text, path):
+    for name, _, code in _defined(text, path, seconds):
         # Overloads, and a property with its setter, share a name.
         found[name] = f"{found.get(name, '')}\n{code.text()}"
     return found
 
 
-def without_local_names(symbol: str, text: str, path: str) -> str:
+def without_local_names(symbol: str, text: str, path: str, seconds: float | None = None) -> str:
     """A function's body with its local variables numbered as they appear, or "" if it has none."""
-    defined = list(_defined(text, path))
+    defined = list(_defined(text, path, seconds))
     named = [each for each in defined if each[0] == symbol] or [
         each for each in defined if each[0].endswith(f".{symbol}")
     ]
@@ -81,13 +82,20 @@ def without_local_names(symbol: str, text: str, path: str) -> str:
     return local_names.numbered(code, LANGUAGES[extension(path)])
 
 
-def _defined(text: str, path: str) -> Iterator[tuple[str, "SgNode", "SgNode"]]:
-    """Each definition's dotted name, node and body."""
+def _defined(text: str, path: str, seconds: float | None) -> Iterator[tuple[str, "SgNode", "SgNode"]]:
+    """Each definition's dotted name, node and body.
+
+    A text that the parser cannot finish has none, but if `seconds` cut its time short, that raises `syntax.TooSlow`.
+    """
     if (language := LANGUAGES.get(extension(path))) is None:
         return
-    from ast_grep_py import SgRoot
-
-    pending = [(node, "", False) for node in reversed(SgRoot(text, language).root().children())]
+    try:
+        root = syntax.tree(text, language, seconds or syntax.SECONDS)
+    except syntax.TooSlow:
+        if seconds:
+            raise
+        return
+    pending = [(node, "", False) for node in reversed(root.children())]
     while pending:
         node, scope, local = pending.pop()
         kind = node.kind()

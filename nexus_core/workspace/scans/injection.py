@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from nexus_core.adapters import file_roles
+from nexus_core.adapters import file_roles, syntax
 from nexus_core.knowledge.fingerprints import extension
 from nexus_core.knowledge.symbols import LANGUAGES
 from nexus_core.masking import mask
@@ -21,8 +21,8 @@ from nexus_core.workspace.scans.values import Origin, Values
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-LINE_LIMIT, DEPTH_LIMIT = 50_000, 1_000
-"""The parser finds a node's place by counting from the start of its line, and its text holds all that is below it."""
+DEPTH_LIMIT = 1_000
+"""A node's text holds all that is below it."""
 
 SQL, SHELL, CODE, HTML, DATA = (
     "SQL injection",
@@ -103,12 +103,13 @@ def is_readable(name: str) -> bool:
 def injections(name: str, text: str) -> Iterator[Finding]:
     if not is_readable(name):
         return
-    if max(map(len, text.split("\n"))) > LINE_LIMIT:
-        raise Unscannable(f"a line has over {LINE_LIMIT:,} characters")
-    from ast_grep_py import SgRoot
-
+    if syntax.has_long_line(text):
+        raise Unscannable(f"a line has over {syntax.LINE_LIMIT:,} characters")
     language = LANGUAGES[extension(name)]
-    nodes = _wanted(SgRoot(text, language).root())
+    try:
+        nodes = _wanted(syntax.tree(text, language))
+    except syntax.TooSlow:
+        raise Unscannable(f"parsing it as {language} takes over {syntax.SECONDS:g} s") from None
     known = Values([node for node in nodes if node.kind() in values.ASSIGNMENTS])
     seen = set()
     for node in nodes:
