@@ -41,6 +41,9 @@ def remarks(report: Result) -> list[str]:
         found.append(f"No full price for {one_line(', '.join(named), 300)}. Add it to {report['prices_file']}.")
     if scan["skipped_lines"]:
         found.append(f"Skipped {count(scan['skipped_lines'], 'damaged or unfinished log line')}.")
+    if misshapen := scan["misshapen_logs"]:
+        more = f" {count(len(misshapen) - 1, 'other log')} cannot be read either." if misshapen[1:] else ""
+        found.append(f"Cannot read {one_line(misshapen[0], 1_000)}.{more}")
     if scan["unreadable_files"]:
         found.append(f"Could not open {count(scan['unreadable_files'], 'log')}.")
     if report["total"] > len(report["items"]):

@@ -43,7 +43,7 @@ _SAVE_CALL = f"""
 def scan(db: Database, clients: Iterable[str]) -> Record:
     """Read what is new in the clients' logs, and say how much of them there is and what had to be left out."""
     known = {row["path"]: row for row in db.rows("SELECT * FROM spend_logs")}
-    logs, changed, failed = {}, [], 0
+    logs, paths, changed, failed = {}, {}, [], 0
     for client in clients:
         for path in usage_logs.of_client(client):
             try:
@@ -53,6 +53,7 @@ def scan(db: Database, clients: Iterable[str]) -> Record:
                 continue
             key, version = _digest(f"{client} {path}"), f"{facts.st_size} {facts.st_mtime_ns}"
             log = logs[key] = dict(known.get(key) or _unread(key, client))
+            paths[key] = path
             if log["version"] != version and stat.S_ISREG(facts.st_mode):
                 changed.append((path, log, version, max(facts.st_size - log["position"], 0)))
     batch = _Batch(db)
@@ -68,11 +69,13 @@ def scan(db: Database, clients: Iterable[str]) -> Record:
         else:
             batch.logs.append(log | {"version": version})
     batch.save()
+    damaged = [paths[key] for key, log in logs.items() if log["unreadable"] or log["unfinished"]]
     return {
         "files": len(logs),
         "files_read": len(changed),
         "unreadable_files": failed,
         "skipped_lines": sum(log["unreadable"] + log["unfinished"] for log in logs.values()),
+        "misshapen_logs": [f"{path}: {cause}" for path in damaged if (cause := usage_logs.misshapen(path))],
         "unknown_lines": sum(log["unknown"] for log in logs.values()),
     }
 

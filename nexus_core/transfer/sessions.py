@@ -64,6 +64,9 @@ def _recap(job: Job, path: str, clients: tuple[str, ...]) -> Record | None:
         recap = recaps.read(path, client)
         if recap.fields:
             break
+    if not recap.fields and (cause := usage_logs.misshapen(path)):
+        job.skip(path, cause)
+        return None
     if recap.skipped_lines:
         job.note(path, f"{count(recap.skipped_lines, 'line')} could not be read as UTF-8 JSON")
     if not recap.fields:

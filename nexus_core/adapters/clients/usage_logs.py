@@ -1,6 +1,7 @@
 """Where each client keeps its session logs."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from nexus_core.adapters.clients import claude, codex, gemini
@@ -23,6 +24,20 @@ def of_client(client: str) -> Iterator[str]:
         for project in sorted(next(os.walk(folder), ("", [], []))[1]):
             # Older versions wrote each chat as one JSON document.
             yield from under(os.path.join(folder, project, "chats"), (".jsonl", ".json"))
+
+
+def misshapen(path: str) -> str:
+    """How a log was saved, if that is why its lines cannot be read. No client writes one so."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(2**20).removeprefix(b"\xef\xbb\xbf")
+    except OSError:
+        return ""
+    if re.match(rb"\s*\[\s*\{", start):
+        return "it is one JSON array; save it with one object on each line, as `jq -c '.[]'` does"
+    if b"}\r" in start and b"\n" not in start.strip():
+        return "its lines end in CR alone; save it with LF or CRLF line ends"
+    return ""
 
 
 def under(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:
