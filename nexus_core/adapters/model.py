@@ -143,13 +143,19 @@ async def _stream(
                     text = event.delta.content_delta
                 if text:
                     put(text)
-                if (received := received + max(len(text), 1)) > REPLY_LIMIT:
+                if (received := received + max(len(text), _unshown(event), 1)) > REPLY_LIMIT:
                     raise ModelFailure("rejected", f"the reply went past {REPLY_LIMIT:,} characters")
         finally:
             _from_wire(stream.get(), response)
     # An OpenAI-compatible server may have a reason of its own for stopping, such as eos.
     if response.native.state == "incomplete" or (model.system == "anthropic" and not response.finish):
         raise ModelFailure("cut", "the stream ended before the reply did")
+
+
+def _unshown(event: object) -> int:
+    """The characters of thinking, or of a tool call's arguments, that an event adds."""
+    piece = getattr(event, "delta", None) or (event.part if isinstance(event, wire.PartStartEvent) else None)
+    return sum(len(getattr(piece, name, None) or "") for name in ("args", "args_delta", "content", "content_delta"))
 
 
 def _to_wire(messages: list[Message]) -> list[wire.ModelMessage]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from typing import Any
 
 import httpx2
@@ -10,7 +11,7 @@ import httpx2
 from nexus_core.adapters.model_types import ModelFailure
 
 _WHOLE_LIMIT = 8_000_000
-"""Bytes of a reply that comes in one piece."""
+"""Bytes of a reply that comes in one piece, of an error, or of one event."""
 _OPENAI_END = re.compile(rb'\ndata: ?\[DONE\]|"finish_reason"\s*:\s*"\w')
 _REFUSABLE = (("stream_options",), ("stream", "stream_options"))
 """What to leave out of a request when its refusal names the first."""
@@ -18,14 +19,32 @@ _REFUSABLE = (("stream_options",), ("stream", "stream_options"))
 
 class Client(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        response = await super().send(request, **options)
+        response = await _bounded(await super().send(request, **options))
         for fields in _REFUSABLE:
             if response.status_code in (400, 422) and re.search(rf"\b{fields[0]}\b".encode(), await response.aread()):
-                response = await super().send(request := _without(request, fields), **options)
+                response = await _bounded(await super().send(request := _without(request, fields), **options))
         if not response.is_success:
             return response
         stream = _Events(response, anthropic=request.url.path.endswith("/messages"))
         return httpx2.Response(200, headers={"content-type": "text/event-stream"}, stream=stream, request=request)
+
+
+async def _bounded(response: httpx2.Response) -> httpx2.Response:
+    """The libraries would read the whole of an error, whatever its size."""
+    if response.is_success:
+        return response
+    body = bytearray()
+    async with aclosing(response):
+        async for piece in response.aiter_bytes():
+            body += piece
+            _check_size(len(body))
+    headers = [pair for pair in response.headers.raw if pair[0].lower() not in (b"content-encoding", b"content-length")]
+    return httpx2.Response(response.status_code, headers=headers, content=bytes(body), request=response.request)
+
+
+def _check_size(size: int) -> None:
+    if size > _WHOLE_LIMIT:
+        raise ModelFailure("rejected", f"the reply went past {_WHOLE_LIMIT:,} bytes")
 
 
 def _without(request: httpx2.Request, fields: tuple[str, ...]) -> httpx2.Request:
@@ -42,16 +61,19 @@ class _Events(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         first, whole, tail, ended = b"", bytearray(), b"", self._anthropic
+        unended = 0
         async for piece in self._response.aiter_bytes():
             first = first or piece.lstrip()[:1]
             if first == b"<":
                 raise ModelFailure("model", "a web page came back")
             if first == b"{":
                 whole += piece
-                if len(whole) > _WHOLE_LIMIT:
-                    raise ModelFailure("rejected", f"the reply went past {_WHOLE_LIMIT:,} bytes")
+                _check_size(len(whole))
             else:
                 tail = tail[-40:] + piece
+                _check_size(unended := unended + len(piece))
+                if any(gap in tail for gap in (b"\n\n", b"\r\r", b"\n\r\n")):
+                    unended = 0
                 ended = ended or bool(_OPENAI_END.search(tail))
                 yield piece
         if whole:

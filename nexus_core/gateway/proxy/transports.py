@@ -5,9 +5,10 @@ import queue
 import subprocess
 import threading
 from collections import deque
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import IO, Any
 from urllib.parse import urlsplit
 
@@ -146,6 +147,17 @@ class Http:
         if int(response.headers.get("content-length", 0)) > MESSAGE_LIMIT:
             self._fault = _TOO_LARGE
             raise httpx2.ReadError(_TOO_LARGE)
+        if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+            # The SDK reads such a reply whole, though it may state no length or be compressed.
+            response.aiter_bytes = partial(self._counted, response.aiter_bytes)  # type: ignore[method-assign, assignment]
+
+    async def _counted(self, read: Callable[..., AsyncIterator[bytes]], *options: Any) -> AsyncIterator[bytes]:
+        size = 0
+        async for piece in read(*options):
+            if (size := size + len(piece)) > MESSAGE_LIMIT:
+                self._fault = _TOO_LARGE
+                raise httpx2.ReadError(_TOO_LARGE)
+            yield piece
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:

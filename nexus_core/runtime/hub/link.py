@@ -53,7 +53,7 @@ class Link(NamedTuple):
                 headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
                 connection.request("POST", path, data, headers)
                 reply = connection.getresponse()
-                outcome.append((reply.status, reply.read(REPLY_LIMIT)))
+                outcome.append((reply.status, reply.read(REPLY_LIMIT + 1)))
             except Exception as error:  # noqa: BLE001
                 outcome.append(error)
             finally:
@@ -93,6 +93,8 @@ class Link(NamedTuple):
             raise Invalid(f"{self.name!r} is not a hub's address.", "Write it as http://HOST:PORT.") from None
 
     def _read(self, status: int, data: bytes) -> dict[str, Any]:
+        if len(data) > REPLY_LIMIT:
+            raise OverLimit(f"The hub's answer is larger than {REPLY_LIMIT // 2**20} MiB.", "Ask for less at once.")
         try:
             reply = json.loads(data)
         except (ValueError, RecursionError):
