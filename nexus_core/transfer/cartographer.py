@@ -48,6 +48,8 @@ def read(job: Job) -> None:
     data = sources.parse_json(sources.read_text(path), path)
     if not isinstance(data, dict) or data.keys().isdisjoint({"tasks", "ledger"}):
         raise Invalid(f"{path} is not Cartographer's data: it has no tasks or ledger.", "Name its nexus.json.")
+    lists = (data.get(name) for name in ("tasks", "ledger", "sessions", "thoughts", "graph_edges"))
+    job.expect(sum(len(rows) for rows in lists if isinstance(rows, list)))
     _Store(job, data).read()
 
 

@@ -72,9 +72,13 @@ class Job:
     skipped: list[dict[str, str]] = field(default_factory=list)
     notes: list[dict[str, str]] = field(default_factory=list)
 
-    def add(self, item: Item) -> None:
-        if len(self.items) >= ITEM_LIMIT:
+    def expect(self, number: int) -> None:
+        """A reader that knows how many items are coming is refused before it converts any."""
+        if number > ITEM_LIMIT:
             raise Invalid(f"{self.path} holds more than {ITEM_LIMIT:,} items.", "Split it, and import each part.")
+
+    def add(self, item: Item) -> None:
+        self.expect(len(self.items) + 1)
         self.items.append(item)
 
     def link(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from nexus_core.knowledge import entities
 from nexus_core.store.fields import shown
 from nexus_core.store.kinds.state import ENTITY
 from nexus_core.transfer import sources
-from nexus_core.transfer.job import Item, Job, naming
+from nexus_core.transfer.job import ITEM_LIMIT, Item, Job, naming
 
 
 def read(job: Job) -> None:
     path = sources.file_in(job.path, "memory.jsonl", "memory.json")
     found: dict[str, Item] = {}
     relations = []
+    job.expect(sum(1 for _ in islice(_entries(path), ITEM_LIMIT + 1)))
     for place, value in _entries(path):
         where = f"{path.name}, {place}"
         with naming(where):

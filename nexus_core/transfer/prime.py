@@ -20,6 +20,7 @@ _BOOST = 1.2
 
 def read(job: Job) -> None:
     memories, links = _tables(sources.file_in(job.path, "memory.db"))
+    job.expect(len(memories) + len(links))
     items: dict[str, Item] = {}
     for row in memories:
         where = f"memory {row['id']}"
