@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.limits.capped import Input, tool
+from tests.limits.outside import fetch
 from tests.limits.stated import calendar, guard, hook, importing, skill, workflow
 
 
@@ -53,8 +55,8 @@ def _pins(name, start, end=""):
     return lambda text: _scan("scan_deps", name)(start + text + end)
 
 
-def _plan(name):
-    return lambda text: tool("nexus_optimize_tokens", {name: text}, task="fire f1")
+def _plan(name, task="fire f1"):
+    return lambda text: tool("nexus_optimize_tokens", {name: text}, task=task)
 
 
 def _entities(number):
@@ -67,7 +69,7 @@ def _cartographer(number):
     return importing("cartographer", "nexus.json", json.dumps({"tasks": tasks}))
 
 
-def _log(number):
+def log(number):
     usage = {"input_tokens": 3, "output_tokens": 5}
     line = {"type": "assistant", "timestamp": "2026-03-14T09:30:00Z", "sessionId": "a", "cwd": "."}
     line["message"] = {"id": "m@", "model": "kiln", "usage": usage, "content": [{"type": "text", "text": "Done @."}]}
@@ -83,6 +85,18 @@ def _setup(client, name, text):
     return tool("nexus_setup_client", {name: text}, client=client)
 
 
+def _drawing(characters):
+    svg = (Path(__file__).parents[2] / "docs/images/dashboard.svg").read_text(encoding="utf-8")
+    return _plan("a.cpp", "rect in a.cpp")((svg * (characters // len(svg) + 1))[:characters])
+
+
+def _anchored(text):
+    """An agent opens a file that has changed since a decision was anchored in it."""
+    decided = tool("nexus_record_decision", {"a.cpp": "int f() { return 1; }"}, decision="Fire", files=["a.cpp#f"])
+    opened = hook("PostToolUse", files={"a.cpp": text}, tool_name="Read", tool_input={"file_path": "a.cpp"})
+    return opened._replace(before=decided)
+
+
 def _ran(text):
     return hook("PostToolUse", tool_name="Bash", tool_input={"command": text}, tool_response={"stdout": text})
 
@@ -94,7 +108,8 @@ SHAPES = [
     Shape("Memory: distinct words", 10_000, lambda n: _remember(numbered("w@x ", n))),
     _text("Memory: one word", _remember, "a"),
     _text("Memory: Chinese", _remember, "订单缓存"),
-    _text("Masking: labels with no value", _remember, "token=", 20_000),
+    _text("Masking: labels with no value", _remember, "token=", once_slow=True),
+    _text("Masking: labels in a call", _remember, "token=1("),
     _text("Masking: secrets", _remember, "password=fake1234 "),
     _text("Masking: curl with no login", _remember, "curl "),
     _text("Masking: starts of tokens", _remember, " eyJaaaaaaaaa-"),
@@ -110,6 +125,8 @@ SHAPES = [
     Shape("Guard: rules", 1_000, lambda n: guard("ls", {".nexus-guardrails.toml": numbered(_RULE, n)})),
     _text("Hook: a prompt", lambda text: hook("UserPromptSubmit", prompt=text), "Fire it. ", 5_000_000),
     _text("Hook: a command and its output", _ran, "a b\n", 1_000_000),
+    _text("Hook: labels with no value", _ran, "token=", 100_000),
+    _text("Hook: an anchor in comments that never end", _anchored, "/* ", 11_000),
     _text("ADR: headings", _decision("", "1.md"), "# a\n", 20_000),
     _text("ADR: comments that never end", _decision("## Status\n", "2.md"), "<!-- ", once_slow=True),
     _text("ADR: a status of signs", _decision("## Status\na\n", "3.md"), "!\n", 20_000),
@@ -118,8 +135,8 @@ SHAPES = [
     _text("Backlog.md: spaces", _task("## Comments\nauthor:", "spaced"), " ", once_slow=True),
     Shape("Import: entities", 1_000, _entities),
     Shape("Import: Cartographer's tasks", 1_000, _cartographer),
-    Shape("Import: a session's log", 5_000, lambda n: tool("nexus_import", _log(n), kind="sessions")),
-    Shape("Spend: a log", 10_000, lambda n: tool("nexus_spend", _log(n), project="*")),
+    Shape("Import: a session's log", 5_000, lambda n: tool("nexus_import", log(n), kind="sessions")),
+    Shape("Spend: a log", 10_000, lambda n: tool("nexus_spend", log(n), project="*")),
     Shape("Skill: fields", 200, lambda n: skill(numbered("k@: a\n", n))),
     Shape("Skill: parameters", 1_500, lambda n: skill(body=numbered("{{p@}} ", n))),
     Shape("Library: skills", 2_000, _library),
@@ -143,6 +160,14 @@ SHAPES = [
         lambda n: _pins("pnpm-lock.yaml", "lockfileVersion: '9'\npackages:\n")(numbered("  p@: {}\n", n)),
     ),
     Shape("Reading plan: functions", 2_000, lambda n: _plan("a.py")(numbered("def f@(): pass\n", n))),
+    Shape(
+        "Reading plan: functions on one line",
+        2_000,
+        lambda n: _plan("a.js", "f1 in a.js")(numbered("function f@(){}", n)),
+    ),
+    Shape("Reading plan: SVG named as C++", 49_000, _drawing),
+    Shape("Web: paragraphs", 2_000, lambda n: fetch("page", n)),
+    Shape("Web: a PDF's pages", 190, lambda n: fetch("pdf", n)),
     _text("Reading plan: one line of prose", _plan("a.md"), "fire ", 190_000),
     _text(
         "Search of files: one line",

@@ -22,8 +22,14 @@ class Limit(NamedTuple):
     """It takes seconds to make or to refuse, so only the benchmark tries it."""
 
     def refuses(self, output):
-        """A scan reports a file that it cannot read, and goes on to the others."""
-        failed = '"ok": true' not in output or '"status": "unknown"' in output
+        """A scan reports a file that it cannot read, and goes on, and the sandbox code that it stopped.
+
+        Calls before the last one only prepare it.
+        """
+        last = output.rstrip().rpartition("\n")[2]
+        failed = '"ok": true' not in last or bool(
+            re.search(r'"status": "unknown"|"exit_code": (?!0)|"skipped_total": 1', last)
+        )
         return failed and not is_fault(output) and bool(re.search(self.refusal, output))
 
 

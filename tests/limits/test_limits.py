@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.limits import capped
+from tests.limits.outside import OUTSIDE
 from tests.limits.shapes import SHAPES
 from tests.limits.stated import LIMITS
 
@@ -32,6 +33,15 @@ def test_commands_far_past_a_limit_are_refused(repo, limit):
     outcome = capped.run(limit.make(limit.most * limit.far), repo, os.environ)
     assert outcome.code == 1, outcome.output
     assert limit.refuses(outcome.output), outcome.output
+
+
+@pytest.mark.parametrize(
+    "name", ["A fetched page in gzip, twice", "A model's error", "The hub's reply", "A proxied server's JSON in gzip"]
+)
+def test_answers_far_past_a_limit_are_refused(repo, name):
+    limit = next(limit for limit in OUTSIDE if limit.name == name)
+    outcome = capped.run(limit.make(limit.most * limit.far), repo, os.environ)
+    assert limit.refuses(outcome.output), outcome.output[-1_000:]
 
 
 def test_shapes_that_once_took_minutes_stay_within_the_caps(repo):

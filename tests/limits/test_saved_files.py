@@ -12,6 +12,7 @@ from nexus_core.transfer.documents import without_comments
 from nexus_core.workspace.guardrails import shell
 from nexus_tui.text_file import read_text
 from tests.limits.parsers import CALENDAR, NOW, SKILL, WORKFLOW, files, saved
+from tests.limits.shapes import log
 from tests.support import call
 from tests.transfer.support import titled
 
@@ -57,6 +58,28 @@ def test_the_memory_servers_lines_may_be_one_list(ctx):
     rows = [json.loads(line) for line in files("fixtures/transfer/memory.jsonl")[0].splitlines() if line]
     call(ctx, "nexus_import", kind="mcp-memory", path=saved("memory.json", json.dumps(rows, indent=2)))
     assert set(titled(ctx, "entity")) == {"Controller", "Kiln", "釉薬"}
+
+
+@pytest.mark.parametrize(
+    ("save", "cause"),
+    [
+        ("\r".join, "CR alone"),
+        (lambda lines: "\ufeff" + "\r".join(lines) + "\r\n", "CR alone"),
+        (lambda lines: f"[{','.join(lines)}]", "one JSON array"),
+        (lambda lines: json.dumps([json.loads(line) for line in lines], indent=2), "one JSON array"),
+    ],
+)
+def test_a_log_that_is_no_longer_json_lines_is_named_with_the_cause(ctx, home, save, cause):
+    ((name, text),) = log(3).items()
+    (path := home / name.removeprefix("~/")).parent.mkdir(parents=True)
+    path.write_bytes(save(text.splitlines()).encode())
+    assert cause in str(call(ctx, "nexus_import", kind="sessions"))
+    for _ in range(2):
+        (named,) = call(ctx, "nexus_spend", project="*")["scan"]["misshapen_logs"]
+        assert "a.jsonl" in named
+        assert cause in named
+    path.write_bytes(text.replace("\n", "\r\n").encode() + b'{"type": ')
+    assert call(ctx, "nexus_spend", project="*")["scan"]["misshapen_logs"] == []
 
 
 def test_only_keys_count_towards_the_limit_on_dots():
