@@ -84,6 +84,12 @@ class Trial:
         merges = (each.split("\0") for each in said.split("\0\0")[: len(pairs)])
         return [_named(files, is_clean=status == "1") for status, _, *files in merges]
 
+    def changed(self, base: str, commit: str) -> set[str]:
+        """The files that a commit has changed since it parted from the base."""
+        return set(
+            self._git(self._folder, "diff", "--name-only", "--no-renames", "-z", f"{base}...{commit}").split("\0")
+        )
+
     def _conflicts(self, ours: str, theirs: str) -> list[str]:
         self._check()
         try:

@@ -3,6 +3,7 @@
 import re
 
 from nexus_core import clock
+from nexus_core.adapters import process
 from nexus_core.adapters.clients import limits
 from nexus_core.adapters.git import Place
 from nexus_core.errors import Invalid
@@ -73,6 +74,7 @@ class _Sections:
             self._handover(),
             self._fuel(),
             self._started_tasks(),
+            self._tasks_in_review(),
             self._ready_tasks(),
             self._thoughts(),
             *self._knowledge(),
@@ -106,15 +108,24 @@ class _Sections:
         return Section("In progress", "started task", entries, share=900, total=total)
 
     def _started_task(self, task: Record) -> str:
-        entry = _entry(task, 160).replace(f"claimed by {who(self._records.actor)};", "claimed by you;")
+        entry = _entry(claims.as_seen(self._ctx, task), 160)
+        entry = entry.replace(f"claimed by {who(self._records.actor)};", "claimed by you;")
         if note := self._records.first(NOTE, "r.task_id = :id", {"id": task["id"]}):
             return f"{entry}\n  Latest note: {one_line(note['text'], 240)} ({render.byline(note)})"
         return f"{entry}\n  {one_line(task['description'], 200)}".rstrip()
 
+    def _tasks_in_review(self) -> Section:
+        """Without them, an agent cannot tell that this work exists, and may do it again."""
+        where = f"{_IN_PROJECT} AND r.status = 'review'"
+        found = self._records.select(TASK, where, self._params, order=claims.BEST_FIRST, limit=3)
+        entries = [f"- {task['ref']} {one_line(task['title'], 100)}" for task in found]
+        total = self._records.count(TASK, where, self._params)
+        return Section("Awaiting review", "unreviewed task", entries, share=200, total=total)
+
     def _ready_tasks(self) -> Section:
         where = f"{_IN_PROJECT} AND {claims.WAITING}"
         ready = self._records.select(TASK, where, self._params, order=claims.BEST_FIRST, limit=8)
-        total = self._records.count(TASK, f"{_IN_PROJECT} AND r.status IN ('backlog', 'review')", self._params)
+        total = self._records.count(TASK, f"{_IN_PROJECT} AND r.status = 'backlog'", self._params)
         return Section("Ready to claim", "open task", [_entry(task, 140) for task in ready], share=600, total=total)
 
     def _thoughts(self) -> Section:
@@ -191,6 +202,9 @@ class _Sections:
             "Summary at compaction": _both_ends(session["compact_summary"], 1_200),
         }
         entry = "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact) or "- Nothing else was seen."
+        is_other = session["agent"] != self._records.actor
+        if is_other and session["status"] == "working" and process.is_alive(session["process"]):
+            entry = f"- That agent is still running, so this work is not left for you.\n{entry}"
         cut = f"\n[nexus_get {session['ref']} has the rest.]"
         return Section(f"Where the work stood ({self._about(session)})", "", [entry], share=2_000, cut=cut)
 
@@ -247,6 +261,8 @@ def fuel_lines(ctx: Context) -> list[str]:
     for client in sorted(fuel_readings.clients(ctx), key=lambda client: client != caller):
         known = [each for each in fuel_readings.gauges(ctx, client, reported) if each["left_percent"] is not None]
         state = "; ".join(fuel_readings.describe(gauge, ctx.clock()) for gauge in known)
+        # Windows that were read together name their source once.
+        state = re.sub(r"( \([^()]*\))(?=; .*\1$)", "", state)
         low = client == caller and any(gauge["low"] for gauge in known)
         if known:
             entries.append(f"- {client}: {state}" + (". LOW: keep the handover up to date." if low else ""))

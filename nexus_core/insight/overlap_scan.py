@@ -4,7 +4,9 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -83,7 +85,10 @@ def scan(ctx: Context, place: Place) -> tuple[int, list[Record]]:
                 # It has no commit yet, or is being made or removed just now.
                 ctx.warnings.append(f"{side.label} could not be read.")
         pairs = [(one, two) for one, two in combinations(commits, 2) if one.task is None or one.task != two.task]
-        for pair, files in zip(pairs, trial.conflicts([(commits[a], commits[b]) for a, b in pairs]), strict=True):
+        clashes = dict(zip(pairs, trial.conflicts([(commits[a], commits[b]) for a, b in pairs]), strict=True))
+        if main := next((side for side in commits if side.folder == place.root), None):
+            _drop_inherited(trial, commits, clashes, main)
+        for pair, files in clashes.items():
             if files:
                 first, second = sorted(pair, key=lambda side: side.folder)
                 found.append(_overlap(first, second, [mask(name) for name in files[:200]]))
@@ -91,6 +96,20 @@ def scan(ctx: Context, place: Place) -> tuple[int, list[Record]]:
         _save(ctx.derive(actor="nexus", cwd=place.worktree), found)
         overlaps.put_off(ctx, place, max(overlaps.pause(ctx), (time.monotonic() - began) * _SHARE_OF_TIME))
     return len(sides), found
+
+
+def _drop_inherited(
+    trial: Trial, commits: dict[_Side, str], clashes: dict[tuple[_Side, _Side], list[str]], main: _Side
+) -> None:
+    """A branch that conflicts with the main worktree conflicts with all that start there, through no act of theirs."""
+    with_main = {two if one == main else one: set(files) for (one, two), files in clashes.items() if main in (one, two)}
+    changed = cache(lambda side: trial.changed(commits[main], commits[side]))
+    for pair in [pair for pair in clashes if main not in pair]:
+        for side, other in (pair, pair[::-1]):
+            if shared := with_main[other].intersection(clashes[pair]):
+                with suppress(GitFailed):
+                    inherited = shared - with_main[side] - changed(side)
+                    clashes[pair] = [name for name in clashes[pair] if name not in inherited]
 
 
 def _overlap(side: _Side, other: _Side, files: list[str]) -> Record:

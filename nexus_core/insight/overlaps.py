@@ -15,7 +15,7 @@ from nexus_core.adapters.git import Place
 from nexus_core.errors import Busy, NexusError
 from nexus_core.runtime.context import Context
 from nexus_core.store.kinds import Record
-from nexus_core.text import one_line
+from nexus_core.text import one_line, who
 
 _FRESH = timedelta(minutes=15)
 _TOLD_AT_ONCE = 3
@@ -119,8 +119,20 @@ def advise(ctx: Context, agent: str) -> str:
                 )
     except Busy:
         return ""
-    clashes = "; ".join(f"with {overlap['other_label']}, in {files(overlap)}" for overlap in news)
+    clashes = "; ".join(
+        f"with {overlap['other_label']}, in {files(overlap)}{_worker(ctx, overlap)}" for overlap in news
+    )
     return f"Nexus: this worktree is heading for a merge conflict {clashes}. {_ADVICE}" if news else ""
+
+
+def _worker(ctx: Context, overlap: Record) -> str:
+    """Who holds a task in the other worktree, so that the agent can look up what they are doing, or leave a note."""
+    held = ctx.db.rows(
+        "SELECT t.id, t.claimed_by FROM tasks t CROSS JOIN sessions s ON s.agent = t.claimed_by AND s.agent != ''"
+        " WHERE t.claimed_by > '' AND t.lease_until > :now AND s.worktree = :other LIMIT 1",
+        {"now": ctx.records.now(), "other": overlap["other"]},
+    )
+    return "".join(f" ({who(task['claimed_by'])} works there, on task:{task['id']})" for task in held)
 
 
 def beside_result(ctx: Context, agent: str) -> str:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from nexus_core.errors import Invalid
+from nexus_core.knowledge import anchors
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -13,7 +14,7 @@ from nexus_core.store.kinds import KINDS, TASK, Kind, Record, parse_ref
 from nexus_core.store.records import check_window
 from nexus_core.store.terms import STOP_WORDS
 from nexus_core.text import one_line
-from nexus_core.work import links, notes, projects, sessions
+from nexus_core.work import claims, links, notes, projects, sessions
 
 QUERY_LIMIT = 10_000
 _SNIPPET = 160
@@ -95,6 +96,11 @@ def get(ctx: Context, *, ref: str, history: int = 5) -> Result:
     record = ctx.records.get(kind, id, "ref")
     if kind.name == "session":
         record = sessions.as_seen(ctx, record)
+    elif kind is TASK:
+        record = claims.as_seen(ctx, record)
+    elif kind.name in ("decision", "memory"):
+        reason = anchors.staleness(ctx, [record], quick=True).get(record["ref"], "")
+        record |= {"stale": bool(reason), "stale_reason": reason}
     record["links"] = links.around(ctx, record)
     record["history"] = events.edits(ctx.db, "d.ref = :ref", {"ref": record["ref"]}, limit=history)
     return record | ({"notes": notes.on_task(ctx, record)} if kind is TASK else {})

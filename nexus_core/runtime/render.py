@@ -5,6 +5,7 @@ from typing import Any
 
 from nexus_core import clock
 from nexus_core.store.events import changed
+from nexus_core.store.fields import Time
 from nexus_core.store.kinds import KINDS, Record
 from nexus_core.text import clip, one_line, size, who
 
@@ -59,7 +60,9 @@ def detail(record: Record) -> str:
     """Every field that has something in it, then the records around it."""
     kind = KINDS[record["kind"]]
     title = kind.title(record)
-    lines = [f"{line(record)} · project {record['project']}"]
+    lines = [f"{line(record | {'stale_reason': ''})} · project {record['project']}"]
+    if record.get("stale_reason"):
+        lines.append(f"STALE: {one_line(record['stale_reason'], 400)}")
     for name in (*kind.fields, *(name for name in kind.derived if isinstance(record[name], list))):
         value = record[name]
         shown_above = name in ("status", "lifecycle", "priority", "tags") or value == one_line(title, 120)
@@ -73,18 +76,27 @@ def detail(record: Record) -> str:
             continue
         if isinstance(value, list) and isinstance(value[0], str):
             lines += [f"{name}:", *(f"- {item}" for item in value)]
+        elif isinstance(kind.fields.get(name), Time):
+            lines.append(f"{name}: {clock.local(value)}")
         else:
             lines.append(f"{name}: {clip(str(value), 24_000)}")
     for name in ("notes", "links"):
         if related := record.get(name):
-            lines += [f"{name}:", *(f"- {_related(item)}" for item in related)]
+            lines += [f"{name}:", *(f"- {_related(item, record)}" for item in related)]
     if history := record.get("history"):
         lines += ["history:", *(f"- {_edit(edit)}" for edit in history)]
     return "\n".join(lines)
 
 
-def _related(item: Record) -> str:
-    return line(item, 2_000) + (f": {one_line(item['other'], 120)}" if "other" in item else "")
+def _related(item: Record, owner: Record) -> str:
+    """A note or a link, without what the record above has already said."""
+    if item["kind"] != "link":
+        return line(item | {"task_id": None}, 2_000)
+    ends = [
+        ref if ref == owner["ref"] else one_line(item.get("other") or ref, 120) for ref in (item["from"], item["to"])
+    ]
+    note = f": {one_line(item['note'], 2_000)}" if item["note"].strip() else ""
+    return f"{ends[0]} {one_line(item['rel'])} {ends[1]}{note} ({item['ref']}; {byline(item)})"
 
 
 def _edit(edit: Record) -> str:

@@ -52,6 +52,7 @@ def list_lane(
         params["text"] = wanted
     order = "r.completed_at DESC, r.id DESC" if lane == "done" else f"{claims.BEST_FIRST}, r.id"
     page = ctx.records.page(TASK, where, params, order=order, limit=limit, offset=offset)
+    page["items"] = [claims.as_seen(ctx, task) for task in page["items"]]
     page["unfiltered"] = ctx.records.count(TASK, lane_only, params) if wanted else page["total"]
     if locate is not None:
         ids = ctx.db.column(f"SELECT r.id FROM tasks r WHERE {where} ORDER BY {order}", params)

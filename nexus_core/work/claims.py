@@ -12,9 +12,9 @@ from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Number
-from nexus_core.store.kinds import TASK, Record, refs
-from nexus_core.text import who
-from nexus_core.work import notes, projects
+from nexus_core.store.kinds import DECISION, TASK, Record, refs
+from nexus_core.text import one_line, who
+from nexus_core.work import notes, projects, sessions
 
 LONGEST_LEASE = 7 * 24 * 60
 _RENEW_WITHIN = timedelta(minutes=30)
@@ -23,6 +23,8 @@ UNBLOCKED = """NOT EXISTS (SELECT 1 FROM links l CROSS JOIN tasks t ON t.id = CA
     WHERE l."from" = 'task:' || r.id AND l.rel = 'depends_on' AND t.status != 'done')"""
 LAPSED = f"r.status = 'in_progress' AND r.lease_until <= :now AND {UNBLOCKED}"
 WAITING = f"r.status = 'backlog' AND {UNBLOCKED}"
+_HELD = "r.status = 'in_progress' AND r.lease_until > :now"
+_HOLDERS_CHECKED = 20
 RELEASED = {"claimed_by": "", "lease_until": None}
 
 
@@ -64,7 +66,28 @@ def lapse(ctx: Context, agent: str) -> None:
         ctx.records.update(task, lease_until=ctx.records.now())
 
 
-@operation("nexus_claim_task", "write", toolset="spine", text=render.receipt_and_detail)
+def as_seen(ctx: Context, task: Record) -> Record:
+    """The task as it is now. A killed holder sends no word, and its lease would keep the others out for an hour."""
+    holder = task["claimed"] and task["claimed_by"] != ctx.records.actor and sessions.of_agent(ctx, task["claimed_by"])
+    return task | {"claimed": False} if holder and sessions.has_vanished(ctx, holder) else task
+
+
+def _claim_text(task: Result) -> str:
+    lines = [render.receipt_and_detail(task | {"decision_ids": []})]
+    if decisions := task.get("decisions"):
+        lines += ["carries out:", *(f"- {render.line(each, 400)}" for each in decisions)]
+    if left := task.get("taken_from"):
+        lines.append(f"Taken over from {who(left['agent'])} ({left['ref']}, {left['stop_reason'] or left['status']}).")
+        where = "in this worktree"
+        if left["elsewhere"]:
+            branch = f" on {one_line(left['branch'], 100)}" if left["branch"] else ""
+            where = f"in another worktree, {one_line(left['worktree'], 200)}{branch}, so you may not have that work"
+        if work := [*left["files_touched"][-12:], *left["commits"][-3:]]:
+            lines.append(f"It worked {where}. Look before you redo it: {one_line(', '.join(work), 800)}")
+    return "\n".join(lines)
+
+
+@operation("nexus_claim_task", "write", toolset="spine", text=_claim_text)
 def claim_task(
     ctx: Context, *, id: int | None = None, project: str | None = None, lease_minutes: float | None = None
 ) -> Result:
@@ -75,7 +98,7 @@ def claim_task(
         lease_minutes: Default: 60, renewed while you work.
     """
     claim = lease(ctx, lease_minutes)
-    task = _best_ready(ctx, project) if id is None else ctx.records.get(TASK, id)
+    task = _best_ready(ctx, project) if id is None else as_seen(ctx, ctx.records.get(TASK, id))
     # Every script and terminal acts as the person, so the person's own claim has to keep them out too.
     # The same goes for a hub's clients that name no session.
     if task["claimed"] and (":" not in ctx.actor or task["claimed_by"] != ctx.records.actor):
@@ -85,14 +108,29 @@ def claim_task(
     if task["blocked_by"]:
         waits = refs("task", task["blocked_by"])
         raise Conflict(f"{task['ref']} waits for {waits}.", "Finish that first, or change its depends_on.")
+    taken_from = _left_by(ctx, task)
     task = ctx.records.update(task, status="in_progress", started_at=task["started_at"] or ctx.records.now(), **claim)
     ctx.records.event.announce("Claimed", task)
-    return task | {"notes": notes.on_task(ctx, task)}
+    decisions = ctx.records.load(DECISION, task["decision_ids"][:10])
+    return task | {"notes": notes.on_task(ctx, task), "decisions": decisions, "taken_from": taken_from}
+
+
+def _left_by(ctx: Context, task: Record) -> Record | None:
+    """The session that left the task half done, and where its work is."""
+    session = sessions.of_agent(ctx, task["claimed_by"]) if task["claimed_by"] != ctx.records.actor else None
+    if not session:
+        return None
+    session = sessions.as_seen(ctx, session)
+    facts = ("ref", "agent", "status", "stop_reason", "worktree", "branch", "files_touched", "commits")
+    return {name: session[name] for name in facts} | {"elsewhere": session["worktree"] != ctx.place.worktree}
 
 
 def _best_ready(ctx: Context, project: str | None) -> Record:
     """Work that someone left half done comes before new work of the same priority."""
     where, params = projects.scope(ctx, project)
+    for task in ctx.records.select(TASK, f"{where} AND {_HELD}", params, order=BEST_FIRST, limit=_HOLDERS_CHECKED):
+        if not as_seen(ctx, task)["claimed"]:
+            lapse(ctx, task["claimed_by"])
     found = [ctx.records.first(TASK, f"{where} AND {ready}", params, order=BEST_FIRST) for ready in (LAPSED, WAITING)]
     if best := max(filter(None, found), key=lambda task: task["priority"], default=None):
         return best
@@ -106,7 +144,7 @@ def release_task(ctx: Context, *, id: int, note: str = "") -> Result:
     Args:
         note: Where you got to, for whoever takes it next.
     """
-    task = ctx.records.get(TASK, id)
+    task = as_seen(ctx, ctx.records.get(TASK, id))
     if not task["claimed_by"]:
         raise Conflict(f"{task['ref']} is not claimed.", "Update its status instead.")
     if task["claimed"] and not ctx.is_human and task["claimed_by"] != ctx.records.actor:

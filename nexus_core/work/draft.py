@@ -13,6 +13,8 @@ from nexus_core.store.kinds import Record
 from nexus_core.text import ends, one_line
 
 BRIEF_OPEN, BRIEF_CLOSE = "<nexus-brief>", "</nexus-brief>"
+ATTEMPT_RULES = "You work unattended in a git worktree of your own"
+"""How the rules that every attempt of a run is given begin. They say nothing about one session."""
 KEPT = {"prompts": 8, "files_touched": 300, "failed_commands": 10, "commits": 50}
 """How many of the latest entries a session keeps. Its first prompt, usually the goal, is always one of them."""
 
@@ -117,7 +119,7 @@ def locate(path: str, cwd: str) -> str:
 
 def _excerpt(text: str, limit: int) -> str:
     """Without any brief that was quoted back, and masked before it is cut, since half a secret is not recognised."""
-    text = text[:_READ_LIMIT]
+    text = text[:_READ_LIMIT].partition(f"\n\n{ATTEMPT_RULES}")[0]
     if BRIEF_OPEN in text:
         text = re.sub(rf"(?s){BRIEF_OPEN}(?:.*?{BRIEF_CLOSE}|\r?\n.*)", "", text)
     return ends(mask(text.strip()), limit)

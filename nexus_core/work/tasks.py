@@ -73,7 +73,7 @@ def update_task(
     if not fields and not given(status=status, note=note, depends_on=depends_on, ids=decision_ids, project=project):
         raise Invalid("Nothing to update.", "Give a status, a note or another field besides id.")
     if status:
-        fields |= _entering(ctx, old, status)
+        fields |= _entering(ctx, claims.as_seen(ctx, old), status)
     if project:
         fields["project_id"] = projects.ensure(ctx, project)["id"]
     task = _relink(ctx, ctx.records.update(old, **fields), depends_on, decision_ids)
@@ -88,6 +88,8 @@ def update_task(
     remarks = [changed(old, differences)] if differences else []
     if note and note.strip():
         remarks.append(f"note: {notes.attach(ctx, task, note)['text']}")
+    if task["status"] == "done" != old["status"]:
+        remarks += _now_ready(ctx, task)
     if remarks:
         ctx.records.event.announce("Updated", task, ", ".join(remarks))
     return task
@@ -102,11 +104,15 @@ def complete_task(ctx: Context, *, id: int, note: str | None = None) -> Result:
     """
     task = update_task(ctx, id=id, status="done", note=note)
     del task["receipt"]
-    waiting = """'task:' || r.id IN (SELECT "from" FROM links WHERE "to" = :ref AND rel = 'depends_on')"""
     if ctx.records.event.edits:
-        ready = ctx.records.select(TASK, f"{waiting} AND {claims.WAITING}", {"ref": task["ref"]}, limit=5)
-        ctx.records.event.announce("Completed", task, ", ".join(f"{other['ref']} is now ready" for other in ready))
+        ctx.records.event.announce("Completed", task, ", ".join(_now_ready(ctx, task)))
     return task
+
+
+def _now_ready(ctx: Context, done: Record) -> list[str]:
+    waiting = """'task:' || r.id IN (SELECT "from" FROM links WHERE "to" = :ref AND rel = 'depends_on')"""
+    ready = ctx.records.select(TASK, f"{waiting} AND {claims.WAITING}", {"ref": done["ref"]}, limit=5)
+    return [f"{task['ref']} is now ready" for task in ready]
 
 
 @operation("nexus_reorder_task", "write", toolset="spine")
@@ -158,7 +164,8 @@ def list_tasks(
     if open:
         where += " AND r.status != 'done'"
     order = claims.BEST_FIRST if status and status != "done" else _BOARD_ORDER
-    return ctx.records.page(TASK, where, params, order=order, limit=limit, offset=offset)
+    page = ctx.records.page(TASK, where, params, order=order, limit=limit, offset=offset)
+    return page | {"items": [claims.as_seen(ctx, task) for task in page["items"]]}
 
 
 def _entering(ctx: Context, task: Record | None, status: str) -> Record:

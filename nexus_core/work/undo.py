@@ -8,6 +8,10 @@ from nexus_core.store.kinds import LINK, PROJECT, Kind, Record, parse_ref
 from nexus_core.work import links, revisions
 
 _MINE = "r.actor = :actor AND r.undoable AND NOT r.undone"
+_FOR_GOOD = """(r.operation IN ('nexus_merge_run', 'nexus_send_back_run', 'nexus_discard_run', 'nexus_cancel_run',
+    'nexus_relay', 'nexus_purge', 'nexus_grant_agent')
+    OR (r.operation = 'nexus_run_task' AND r.message LIKE 'Started %'))"""
+"""What someone does on purpose, and might expect an undo to take back, though it cannot."""
 
 
 @operation("nexus_undo", "write", toolset="spine")
@@ -24,7 +28,23 @@ def undo(ctx: Context, *, event_id: int | None = None) -> Result:
     if not found:
         missing = "You have no change to undo." if event_id is None else f"event_id: there is no event:{event_id}."
         raise NotFound(missing, "Find an event's id in the log.")
+    if event_id is None:
+        _refuse_to_skip(ctx, found[0])
     return _revert(ctx, found[0])
+
+
+def _refuse_to_skip(ctx: Context, target: Record) -> None:
+    """Whoever undoes just after a merge means the merge, and must not lose an older change instead.
+
+    Once they have undone something from before it by name, they know, and can go on backwards.
+    """
+    passed = "SELECT 1 FROM events u WHERE u.actor = :actor AND u.id > r.id AND u.reverts < r.id"
+    where = f"r.actor = :actor AND r.id > :id AND NOT r.undoable AND {_FOR_GOOD} AND NOT EXISTS ({passed})"
+    for later in events.select(ctx.db, where, target, limit=1):
+        raise Conflict(
+            f"{later['ref']} ({later['message']}) cannot be undone, so nothing was changed.",
+            f"To take back your change before it, undo {target['ref']} ({target['message']}).",
+        )
 
 
 @operation("nexus_redo", "write", toolset="spine")

@@ -77,6 +77,9 @@ def _start(ctx: "Context", report: "Report") -> str:
                 from nexus_core.knowledge import first_touch
 
                 first_touch.forget(ctx, session)
+    if os.environ.get("NEXUS_ATTEMPT") and report.observations[0].text == "startup" and not ctx.hub:
+        # A run's prompt has the brief already, without the advice to claim a task.
+        return ""
     if ctx.hub:
         from nexus_tui.hooks import hub
 

@@ -22,7 +22,20 @@ _STATES: dict[str, Part] = {
 }
 
 
-class Agents(Rows):
+class _Watched(Rows):
+    """Shows the newest rows as they arrive, except while keys act on it: then the cursor stays on its row."""
+
+    def on_mount(self) -> None:
+        self.follows = True
+
+    def on_focus(self) -> None:
+        self.follows = False
+
+    def on_blur(self) -> None:
+        self.follows = True
+
+
+class Agents(_Watched):
     def __init__(self, page: Page) -> None:
         super().__init__(
             "Agents",
@@ -46,14 +59,19 @@ class Agents(Rows):
         return [
             cells.spread(cells.joined([name, (held, MUTED)], " "), cells.line(_STATES[session["status"]], seen), width),
             one_line(did),
-            _files(session["files_touched"], width),
+            _files(session["files_touched"], width) or _commit(session["commits"]),
         ]
+
+
+def _commit(commits: list[str]) -> Part:
+    """What an agent changed through the shell and committed at once is known only by its commit."""
+    return cells.line(("± ", MUTED), (one_line(commits[-1]), "$secondary")) if commits else ("no files changed", MUTED)
 
 
 def _files(paths: list[str], width: int) -> Part:
     """The latest first, by whole path if all fit and otherwise by name."""
     if not paths:
-        return ("no files changed", MUTED)
+        return ""
     names = [one_line(path) for path in reversed(paths[-20:])]
     if len(" ".join(names)) + 2 > width:
         names = [name.rpartition("/")[2] for name in names]
@@ -79,7 +97,7 @@ class Blockers(Rows):
         await self.app.change(partial(blockers.clear_blocker, id=self._page.selected()["id"]))
 
 
-class Decisions(Rows):
+class Decisions(_Watched):
     def __init__(self, page: Page) -> None:
         empty = "None yet. Agents record them; press {decision.new} here to add your own."
         explanation = "The latest decisions. Agents are told those that are not deprecated."

@@ -64,7 +64,7 @@ def require_free(ctx: Context, task: Record) -> None:
         raise Conflict(f"{task['ref']} is being run as {active['ref']}.", "Wait for that, or cancel it.")
     if task["status"] == "done":
         raise Conflict(f"{task['ref']} is done.", "Set its status to backlog to reopen it.")
-    if task["claimed"] and task["claimed_by"] != ctx.records.actor:
+    if claims.as_seen(ctx, task)["claimed"] and task["claimed_by"] != ctx.records.actor:
         raise Conflict(claims.taken(task).message, "Release it first.")
     if waiting := waits_for(ctx, task):
         names = ", ".join(each["ref"] for each in waiting[:8])

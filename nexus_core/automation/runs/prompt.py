@@ -6,9 +6,9 @@ from nexus_core.store.kinds import KINDS, TASK, Record
 from nexus_core.store.kinds.runs import RUN
 from nexus_core.text import clip, one_line, printable
 from nexus_core.work import notes, projects
-from nexus_core.work.draft import BRIEF_CLOSE, BRIEF_OPEN
+from nexus_core.work.draft import ATTEMPT_RULES, BRIEF_CLOSE, BRIEF_OPEN
 
-_RULES = """You work unattended in a git worktree of your own, and nobody can answer questions. Change the files here \
+_RULES = """{opening}, and nobody can answer questions. Change the files here \
 and nowhere else. Nexus commits what you leave{check}, and the user reviews it. The task is already claimed for you: \
 do not claim or complete any task, push, or start runs. End with a short account of what you did."""
 _SHARING = """You are one of {count} attempts at this task. Share what you find out about the code with \
@@ -35,7 +35,7 @@ def compose(ctx: Context, run: Record, attempt: Record) -> str:
         parts.append(f"Your earlier work is in this worktree, and the reviewer sent it back:\n{work['comment']}")
     if work.get("limited"):
         parts.append("The agent before you hit a usage limit. Its work is in this worktree: check it, then finish.")
-    parts.append(_RULES.format(check=f", runs `{terms['check']}`" if terms["check"] else ""))
+    parts.append(_RULES.format(opening=ATTEMPT_RULES, check=f", runs `{terms['check']}`" if terms["check"] else ""))
     if terms["workers"] > 1:
         parts.append(_SHARING.format(count=terms["workers"], tag=tag(run)))
     earlier = [f"- Note: {one_line(note['text'], 600)}" for note in notes.on_task(ctx, task, 8)]
