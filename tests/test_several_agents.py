@@ -12,6 +12,7 @@ from nexus_core.insight import overlaps
 from nexus_core.runtime import catalog
 from nexus_core.runtime.context import Context
 from nexus_core.work.draft import ATTEMPT_RULES
+from nexus_tui.widgets import record
 from tests.agents import Agent
 from tests.support import call, commit, git, nexus, write
 from tests.tui.driver import cockpit
@@ -109,6 +110,7 @@ def test_a_record_opened_by_its_ref_says_once_that_its_code_was_rewritten(ctx, r
     commit(repo, "Flash instead", {"siren.py": "import lamp\nlamp.flash()\n"})
     text = told(ctx, "nexus_get", ref=ref)
     assert "\nSTALE: siren.py was rewritten" in text and text.count("Flash instead") == 1
+    assert record.describe(record.read(ctx, ref), ctx.clock()).plain.count("Flash instead") == 1
 
 
 def test_undo_does_not_reach_past_what_cannot_be_undone_until_asked_by_name(ctx):

@@ -73,7 +73,7 @@ def as_seen(ctx: Context, task: Record) -> Record:
 
 
 def _claim_text(task: Result) -> str:
-    lines = [render.receipt_and_detail(task | {"decision_ids": []})]
+    lines = [render.receipt_and_detail(task | {"decision_ids": [], "depends_on": []})]
     if decisions := task.get("decisions"):
         lines += ["carries out:", *(f"- {render.line(each, 400)}" for each in decisions)]
     if left := task.get("taken_from"):

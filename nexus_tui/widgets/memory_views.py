@@ -148,8 +148,8 @@ def describe(item: Record, whole: Record, now: datetime) -> Content:
     remarks: dict[str, Part] = {
         "Matched": (item.get("why", ""), "$success"),
         "Note": (item.get("notice") or "", MUTED),
-        "Stale": (item.get("stale_reason", ""), "$warning"),
+        "Stale": (item.get("stale_reason") or whole.get("stale_reason", ""), "$warning"),
         "Repeats" if item.get("duplicate_of") else "Superseded by": f"{other['ref']} {title(other)}" if other else "",
     }
     lines = [cells.line((f"{name} ", HEADING), text) for name, text in remarks.items() if cells.line(text).plain]
-    return cells.stack([*lines, *[""] * bool(lines), record.describe(whole, now)])
+    return cells.stack([*lines, *[""] * bool(lines), record.describe(whole | {"stale_reason": ""}, now)])

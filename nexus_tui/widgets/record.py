@@ -36,9 +36,11 @@ def describe(record: Record, now: datetime) -> Content:
     title = KINDS[record["kind"]].title(record)
     first, _, rest = clip(title.strip(), _LONGEST).partition("\n")
     made = f"by {cells.author(record['author'])}, {clock.ago(record['created_at'], now)}"
-    facts = [fact for fact in render.remarks(record) if fact != record.get("worktree")]
+    facts = [fact for fact in render.remarks(record | {"stale_reason": ""}) if fact != record.get("worktree")]
     state = (render.state(record).replace("_", " "), "$secondary")
     lines: list[Part] = [(first, "bold"), cells.joined([state, *((fact, MUTED) for fact in (*facts, made))])]
+    if reason := record.get("stale_reason"):
+        lines.append(cells.line(("Stale ", HEADING), (one_line(reason, 400), "$warning")))
     lines += [rest] * bool(rest)
     for heading, entries in _sections(record, title, now):
         if entries:
