@@ -8,9 +8,10 @@ import pytest
 from nexus_core import clock as system
 from nexus_core.automation.runs import prompt
 from nexus_core.errors import Conflict
-from nexus_core.insight import overlaps
+from nexus_core.insight import overlaps, relay_prompt
 from nexus_core.runtime import catalog
 from nexus_core.runtime.context import Context
+from nexus_core.work import projects
 from nexus_core.work.draft import ATTEMPT_RULES
 from nexus_tui.widgets import record
 from tests.agents import Agent
@@ -111,6 +112,14 @@ def test_a_record_opened_by_its_ref_says_once_that_its_code_was_rewritten(ctx, r
     text = told(ctx, "nexus_get", ref=ref)
     assert "\nSTALE: siren.py was rewritten" in text and text.count("Flash instead") == 1
     assert record.describe(record.read(ctx, ref), ctx.clock()).plain.count("Flash instead") == 1
+
+
+def test_a_relay_does_not_pass_on_a_stale_decision_as_sound(ctx, repo):
+    commit(repo, "Siren", {"siren.py": "VOLUME = 11\nTONE = 440\n"})
+    call(ctx, "nexus_record_decision", decision="Keep it loud", files=["siren.py"])
+    task = call(ctx, "nexus_create_task", title="Dig")
+    commit(repo, "Flash instead", {"siren.py": "import lamp\nlamp.flash()\n"})
+    assert "[stale: siren.py was rewritten" in relay_prompt.compose(ctx, projects.find(ctx), [task], [], None)
 
 
 def test_undo_does_not_reach_past_what_cannot_be_undone_until_asked_by_name(ctx):

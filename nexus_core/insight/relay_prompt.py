@@ -7,6 +7,7 @@ from fnmatch import fnmatch
 from nexus_core import clock
 from nexus_core.adapters.git import Place
 from nexus_core.insight.budget import Section, fit
+from nexus_core.knowledge import anchors
 from nexus_core.masking import mask
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
@@ -110,13 +111,15 @@ def _decisions(ctx: Context, scope: Record, tasks: list[Record]) -> list[str]:
     """The tasks' own come first."""
     linked = ctx.records.load(DECISION, [id for task in tasks for id in task["decision_ids"]])
     recent = ctx.records.select(DECISION, "r.project_id = :project AND r.lifecycle != 'deprecated'", scope, limit=12)
+    live = list({each["id"]: each for each in linked + recent if each["lifecycle"] != "deprecated"}.values())
+    stale = {ref: f" [stale: {one_line(reason, 120)}]" for ref, reason in anchors.staleness(ctx, live).items()}
     entries = []
-    for decision in {each["id"]: each for each in linked + recent if each["lifecycle"] != "deprecated"}.values():
+    for decision in live:
         why = f" Why: {one_line(decision['rationale'], 240)}" if decision["rationale"].strip() else ""
         rejected = (
             f" Rejected: {one_line('; '.join(decision['alternatives']), 200)}" if decision["alternatives"] else ""
         )
-        entries.append(f"- {render.line(decision, 300)}{why}{rejected}")
+        entries.append(f"- {render.line(decision, 300)}{why}{rejected}{stale.get(decision['ref'], '')}")
     return entries
 
 
