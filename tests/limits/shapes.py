@@ -55,8 +55,13 @@ def _pins(name, start, end=""):
     return lambda text: _scan("scan_deps", name)(start + text + end)
 
 
-def _plan(name, task="fire f1"):
-    return lambda text: tool("nexus_optimize_tokens", {name: text}, task=task)
+def _plan(name):
+    return lambda text: tool("nexus_optimize_tokens", {name: text}, task="fire f1")
+
+
+def _outline(name, text):
+    """The empty lines keep it from counting as minified, and so from never being parsed."""
+    return _plan(name)(text + "\n" * (len(text) // 400))
 
 
 def _entities(number):
@@ -87,7 +92,7 @@ def _setup(client, name, text):
 
 def _drawing(characters):
     svg = (Path(__file__).parents[2] / "docs/images/dashboard.svg").read_text(encoding="utf-8")
-    return _plan("a.cpp", "rect in a.cpp")((svg * (characters // len(svg) + 1))[:characters])
+    return _outline("fire.cpp", (svg * (characters // len(svg) + 1))[:characters])
 
 
 def _anchored(text):
@@ -163,7 +168,7 @@ SHAPES = [
     Shape(
         "Reading plan: functions on one line",
         2_000,
-        lambda n: _plan("a.js", "f1 in a.js")(numbered("function f@(){}", n)),
+        lambda n: _outline("fire.js", numbered("function f@(){}", n)),
     ),
     Shape("Reading plan: SVG named as C++", 49_000, _drawing),
     Shape("Web: paragraphs", 2_000, lambda n: fetch("page", n)),
