@@ -84,7 +84,8 @@ def test_every_stored_value_is_still_there(fixture, thawed, ctx, tmp_path):
         assert all(old.items() <= new.items() for old, new in zip(entries, again["library"][shelf], strict=True))
 
     ctx.db.rows("DELETE FROM notes")
-    assert lost(before, store).keys() == {"notes"}
+    # Opening a decision checks its code again, which renews that cache.
+    assert lost(before, store).keys() - {"anchor_checks"} == {"notes"}
 
 
 @every_format
