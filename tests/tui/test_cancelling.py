@@ -60,7 +60,10 @@ def held_at_first_report(monkeypatch):
 async def test_a_cancelled_purge_keeps_the_memory(ctx, held_at_first_report):
     call(ctx, "nexus_store_memory", content="Quinces ripen late")
     async with cockpit() as user:
-        await user.press("9", "X")
+        await user.press("9")
+        await user.sees("Quinces ripen late")
+        await user.press("X")
+        await user.sees("Purge memory:1?")
         user.send("tab", "enter")
         await user.sees("Purging memory:1 ^x cancel")
         user.send("ctrl+x")
@@ -77,7 +80,9 @@ async def test_a_download_of_the_model_that_hangs_is_cancelled(ctx, monkeypatch)
         monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "600")
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
         async with cockpit() as user:
-            await user.press("9", "i")
+            await user.press("9")
+        await user.press("i")
+        await user.sees("Index for search by meaning?")
             user.send("tab", "enter")
             request, _ = await asyncio.to_thread(silent.accept)
             with request:
