@@ -81,8 +81,8 @@ async def test_a_download_of_the_model_that_hangs_is_cancelled(ctx, monkeypatch)
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
         async with cockpit() as user:
             await user.press("9")
-        await user.press("i")
-        await user.sees("Index for search by meaning?")
+            await user.press("i")
+            await user.sees("Index for search by meaning?")
             user.send("tab", "enter")
             request, _ = await asyncio.to_thread(silent.accept)
             with request:
