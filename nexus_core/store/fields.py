@@ -124,18 +124,26 @@ class Data(Field):
     def clean(self, name: str, value: Any) -> dict[str, Any]:
         if not isinstance(value, dict):
             raise Invalid(f"{name} must be an object, not {shown(value)}.", "Pass a JSON object.")
-        cleaned = self._clean(name, value, "", 0)
+        # Masking is slow on what is far too long, and a mask can be longer than what it hides.
+        return self._fitting(name, self._clean(name, self._fitting(name, value), "", 0))
+
+    def _fitting(self, name: str, value: dict[str, Any]) -> dict[str, Any]:
         try:
-            length = len(json.dumps(cleaned, ensure_ascii=False, allow_nan=False))
+            length = len(json.dumps(value, ensure_ascii=False, allow_nan=False))
+        except RecursionError:
+            raise self._too_deep(name) from None
         except (TypeError, ValueError):
             raise Invalid(f"{name} holds a value that JSON cannot.", "Use text and finite numbers.") from None
         if length > BODY_LIMIT:
             raise Invalid(f"{name} has {length:,} characters; the limit is {BODY_LIMIT:,}.", "Shorten or split it.")
-        return cleaned
+        return value
+
+    def _too_deep(self, name: str) -> Invalid:
+        return Invalid(f"{name} is nested more than {DEPTH_LIMIT} deep.", "Flatten it.")
 
     def _clean(self, name: str, value: Any, key: str, depth: int) -> Any:
         if depth > DEPTH_LIMIT:
-            raise Invalid(f"{name} is nested more than {DEPTH_LIMIT} deep.", "Flatten it.")
+            raise self._too_deep(name)
         if isinstance(value, dict):
             return {Text().clean(name, k): self._clean(name, item, k, depth + 1) for k, item in value.items()}
         if isinstance(value, list | tuple):
