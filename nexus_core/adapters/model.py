@@ -27,6 +27,8 @@ from pydantic_ai.tools import ToolDefinition
 from nexus_core.adapters import model_dialects
 from nexus_core.adapters.model_types import Endpoint, Message, ModelFailure, Request, Response, Trouble, is_loopback
 
+PART_LIMIT = 256
+"""Tool calls and other parts of one reply. Each is kept and answered, even if it is not run."""
 REPLY_LIMIT = 500_000
 """Characters. It ends a server that ignores `max_tokens`."""
 
@@ -143,6 +145,8 @@ async def _stream(
                     text = event.delta.content_delta
                 if text:
                     put(text)
+                if isinstance(event, wire.PartStartEvent) and event.index >= PART_LIMIT:
+                    raise ModelFailure("rejected", f"the reply went past {PART_LIMIT} tool calls and other parts")
                 if (received := received + max(len(text), _unshown(event), 1)) > REPLY_LIMIT:
                     raise ModelFailure("rejected", f"the reply went past {REPLY_LIMIT:,} characters")
         finally:

@@ -208,7 +208,8 @@ class _Turn:
             if calls := self.messages[-1].get("calls"):
                 progress.emit("\n" * bool(response.text))
                 for number, (call, given) in enumerate(zip(calls, response.calls, strict=True)):
-                    self.report()
+                    if number < CALLS_PER_STEP:
+                        self.report()
                     text, failed = self._use(given, number)
                     result = {"role": "tool", "id": call["id"], "name": call["name"], "text": text, "failed": failed}
                     self.messages.append(result)

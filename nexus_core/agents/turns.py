@@ -1,5 +1,6 @@
 """Asking the pool's agents. A turn is saved before its first request and after each step, however it ends."""
 
+import json
 import threading
 import time
 from collections import Counter
@@ -88,7 +89,8 @@ class _Running:
             event.describe(f"Asked {one_line(agent['name'])}: {one_line(record['message'], 100)}", record)
         self.ref, self._id, self._ctx = record["ref"], record["id"], ctx
         self._thread, self._looked, self._stopped = threading.get_ident(), time.monotonic(), False
-        self._progress: Record = {}
+        self._steps: list[str] = []
+        self._figures: Record = {}
 
     def is_stopped(self) -> bool:
         """Any thread may ask, but only the one that owns the connection looks."""
@@ -99,15 +101,23 @@ class _Running:
         return self._stopped
 
     def advance(self, reply: calls.Reply) -> None:
-        self._progress = {"steps": reply.messages[1:], "figures": reply.figures()}
+        """Each step is masked and encoded once, though a turn is saved hundreds of times."""
+        new = TURN.fields["steps"].clean("steps", reply.messages[1 + len(self._steps) :])
+        self._steps += (json.dumps(step, ensure_ascii=False) for step in new)
+        self._figures = TURN.fields["figures"].clean("figures", reply.figures())
         if reply.messages[-1].get("calls") or reply.messages[-1]["role"] == "tool":
             self.save()
 
     def save(self, **outcome: Any) -> bool:
         with budgets.WRITING, self._ctx.db.transaction():
-            record = self._ctx.records.find(self.ref)
-            self._stopped |= not record or record["status"] != "running"
-            return bool(record and self._ctx.records.update(record, **self._progress, **outcome))
+            status = self._ctx.db.value(
+                "UPDATE turns SET steps = :steps, figures = :figures WHERE id = :id RETURNING status",
+                {"id": self._id, "steps": f"[{', '.join(self._steps)}]", "figures": json.dumps(self._figures)},
+            )
+            self._stopped |= status != "running"
+            if status and outcome:
+                self._ctx.records.update(self._ctx.records.get(TURN, self._id), **outcome)
+            return bool(status)
 
 
 def _instructions(ctx: Context, agent: Record, memory_bytes: int) -> str:
