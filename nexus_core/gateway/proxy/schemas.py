@@ -13,6 +13,7 @@ from nexus_core.text import clip, one_line
 Schema = dict[str, Any]
 NAME_LIMIT = 64
 _DEPTH_LIMIT, _NODE_LIMIT = 32, 5_000
+REFERENCE_LIMIT = 8_000_000
 _TYPES = {"string": str, "integer": int, "number": (int, float), "boolean": bool, "array": list, "object": dict}
 _SPELLINGS = {
     "str": "string",
@@ -30,6 +31,19 @@ class Unusable(Exception):
     """The message says why, in Nexus's own words."""
 
 
+class _Allowance:
+    """What references may still add. A server's tools share one, or each of thousands could grow a thousandfold."""
+
+    def __init__(self) -> None:
+        self._left = REFERENCE_LIMIT
+
+    def spend(self, target: Schema) -> None:
+        if self._left >= 0:
+            self._left -= len(json.dumps(target, ensure_ascii=False))
+        if self._left < 0:
+            raise Unusable(f"the server's references together stand for more than {REFERENCE_LIMIT:,} characters")
+
+
 def short_name(server: str, tool: str) -> str:
     """It depends on no other tool, so it stays the same as servers come and go."""
     name = f"{server}__{tool}"
@@ -42,7 +56,7 @@ def short_name(server: str, tool: str) -> str:
 def sort_out(server: str, listed: list[Any]) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
     """The usable tools, and those set aside, each with its reason."""
     tools: dict[str, dict[str, Any]] = {}
-    aside = []
+    aside, allowance = [], _Allowance()
     for entry in listed:
         name = entry.get("name") if isinstance(entry, dict) else None
         try:
@@ -50,7 +64,7 @@ def sort_out(server: str, listed: list[Any]) -> tuple[list[dict[str, Any]], list
                 raise Unusable("it has no usable name")
             if (short := short_name(server, name)) in tools:
                 raise Unusable("an earlier tool has the same name")
-            schema, repairs = repair(entry.get("inputSchema"))
+            schema, repairs = repair(entry.get("inputSchema"), allowance)
         except Unusable as reason:
             aside.append({"server": server, "tool": one_line(mask(str(name)), 100), "reason": str(reason)})
             continue
@@ -65,13 +79,13 @@ def sort_out(server: str, listed: list[Any]) -> tuple[list[dict[str, Any]], list
     return list(tools.values()), aside
 
 
-def repair(schema: Any) -> tuple[Schema, list[str]]:
+def repair(schema: Any, allowance: _Allowance | None = None) -> tuple[Schema, list[str]]:
     """An object schema with one type for each value, and no references or alternatives; and what that took."""
     if schema is None:
         return {"type": "object", "properties": {}}, ["it had no schema"]
     if not isinstance(schema, dict):
         raise Unusable("its schema is not an object")
-    flattener = _Flattener(schema)
+    flattener = _Flattener(schema, allowance or _Allowance())
     flat = flattener.flat({"type": "object"} | schema, 0, ())
     if flat["type"] != "object":
         raise Unusable("its schema does not describe named arguments")
@@ -91,8 +105,8 @@ def _noted(schema: Schema, note: str) -> Schema:
 
 
 class _Flattener:
-    def __init__(self, root: Schema) -> None:
-        self._root, self._nodes = root, 0
+    def __init__(self, root: Schema, allowance: _Allowance) -> None:
+        self._root, self._allowance, self._nodes = root, allowance, 0
         self.repairs: set[str] = set()
 
     def flat(self, node: Any, depth: int, inside: tuple[str, ...]) -> Schema:
@@ -166,6 +180,7 @@ class _Flattener:
             found = None
         if not isinstance(found, dict):
             raise Unusable("its schema refers to a part that it does not hold")
+        self._allowance.spend(found)
         return found
 
 
@@ -178,15 +193,13 @@ def _type_of(value: Any) -> str:
 
 
 def _all_of(parts: list[Schema]) -> Schema:
-    merged: Schema = {}
-    for part in parts:
-        joined = {
-            "properties": merged.get("properties", {}) | part.get("properties", {}),
-            "required": list(dict.fromkeys([*merged.get("required", ()), *part.get("required", ())])),
-            "description": f"{part.get('description', '')} {merged.get('description', '')}".strip(),
-        }
-        merged |= part | {key: value for key, value in joined.items() if value}
-    return merged
+    joined = {
+        "properties": {name: form for part in parts for name, form in part.get("properties", {}).items()},
+        "required": list(dict.fromkeys(name for part in parts for name in part.get("required", ()))),
+        "description": " ".join(filter(None, (part.get("description") for part in reversed(parts)))),
+    }
+    merged = {key: value for part in parts for key, value in part.items()}
+    return merged | {key: value for key, value in joined.items() if value}
 
 
 def _any_of(parts: list[Schema]) -> Schema:
@@ -207,8 +220,8 @@ def _any_of(parts: list[Schema]) -> Schema:
         if forms:
             merged["properties"] = {name: _any_of(each) for name, each in forms.items()}
         needs = [part.get("required", []) for part in alike]
-        if common := [name for name in needs[0] if all(name in each for each in needs)]:
-            merged["required"] = common
+        if common := set(needs[0]).intersection(*needs[1:]):
+            merged["required"] = [name for name in needs[0] if name in common]
         if all(extra := [" and ".join(name for name in each if name not in common) for each in needs]):
             merged = _noted(merged, f"Give {', or '.join(dict.fromkeys(extra))}.")
     return _noted(merged, f"May also be: {', '.join(each for each in kinds if each != kind)}.") if kinds[1:] else merged
