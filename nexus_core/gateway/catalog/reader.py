@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def _entry(file: Path, root: Path) -> dict[str, Any] | None:
         "description": one_line(mask(head["description"]), 1_024),
         "tags": mask(tags if isinstance(tags, str) else " ".join(map(str, tags))),
         "path": one_line(path.as_posix(), 1_000),
-        "text": mask(text).replace("\0", "\ufffd"),
+        "text": text,
     }
 
 
@@ -69,11 +70,10 @@ def read(root: Path, check: Callable[[], None]) -> tuple[list[dict[str, Any]], l
     if not root.is_dir():
         raise Invalid(f"{root} is not a folder.", "Correct catalog_sources.")
     entries, skipped, size = [], [], 0
-    for number, (file, bundles) in enumerate(_candidates(root, check)):
+    candidates = list(islice(_candidates(root, check), FILE_LIMIT + 1))
+    _check_size(len(candidates), FILE_LIMIT, "Markdown files")
+    for file, bundles in candidates:
         check()
-        if number >= FILE_LIMIT or size > TEXT_LIMIT:
-            limits = f"{FILE_LIMIT:,} Markdown files or {TEXT_LIMIT:,} characters"
-            raise Invalid(f"It holds more than {limits}.", "Name a smaller folder.")
         try:
             if file.is_file() and (entry := _entry(file, root)):
                 entries.append(entry | {"bundles": bundles})
@@ -81,4 +81,14 @@ def read(root: Path, check: Callable[[], None]) -> tuple[list[dict[str, Any]], l
         except (Invalid, UnicodeError, OSError) as error:
             reason = "It is not UTF-8 text." if isinstance(error, UnicodeError) else one_line(mask(str(error)), 300)
             skipped.append({"path": one_line(file.relative_to(root).as_posix(), 1_000), "reason": reason})
+        _check_size(size, TEXT_LIMIT, "characters")
+    # Masking is the slow part, so it waits until the source is known to fit.
+    for entry in entries:
+        check()
+        entry["text"] = mask(entry["text"]).replace("\0", "\ufffd")
     return entries, skipped
+
+
+def _check_size(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise Invalid(f"It holds more than {limit:,} {unit}.", "Name a smaller folder.")
