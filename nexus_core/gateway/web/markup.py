@@ -108,12 +108,20 @@ def _seen(page: "HtmlElement") -> "HtmlElement":
     return page
 
 
-def _words(element: "HtmlElement | None") -> str:
+def _words(element: "HtmlElement | None", enough: int = 0) -> str:
+    """It may stop once it has more than `enough` characters, since nested elements all hold the same text."""
     if element is None:
         return ""
     if element.tag == "pre":
         return element.text_content().strip("\n")
-    return "\n".join(filter(None, (" ".join(line.split()) for line in element.text_content().splitlines())))
+    text = element.text_content()
+    if enough and len(start := _tidy(text[: 4 * enough])) > enough:
+        return start
+    return _tidy(text)
+
+
+def _tidy(text: str) -> str:
+    return "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
 
 
 def _elements(page: "HtmlElement", selector: str, attribute: str, offset: int, limit: int) -> Result:
@@ -124,7 +132,9 @@ def _elements(page: "HtmlElement", selector: str, attribute: str, offset: int, l
     items = [
         {
             "tag": each.tag,
-            "text": clip(each.get(attribute, "") if attribute else code.get(each) or _words(each), _ELEMENT_LIMIT),
+            "text": clip(
+                each.get(attribute, "") if attribute else code.get(each) or _words(each, _ELEMENT_LIMIT), _ELEMENT_LIMIT
+            ),
             "link": "" if attribute else clip(each.get("href") or each.get("src") or "", 2_000),
         }
         for each in chosen
