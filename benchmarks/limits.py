@@ -12,6 +12,7 @@ from benchmarks.harness import Bench, Figure
 from tests.clients.packages import Unavailable
 from tests.limits import capped
 from tests.limits.capped import Input, Outcome
+from tests.limits.counts import COUNTS
 from tests.limits.outside import OUTSIDE
 from tests.limits.shapes import SHAPES, Shape
 from tests.limits.stated import LIMITS, Limit
@@ -34,7 +35,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         bench.env |= {"NEXUS_ALLOW_PUBLIC_ADDRESSES": "0", "NEXUS_SANDBOX_DOCKER": str(bench.folder / "no-docker")}
         bench.env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
         measure = partial(_measure, bench)
-        for limit in LIMITS + OUTSIDE:
+        for limit in LIMITS + OUTSIDE + COUNTS:
             yield _refusal(measure, limit)
         for shape in SHAPES:
             yield _growth(measure, shape)

@@ -170,3 +170,13 @@ def test_an_agent_of_the_pool_works_in_its_worktree_and_is_told_of_an_overlap(ct
     assert (ran["status"], ran["attempts"][0]["answer"]) == ("review", "Warned.") and ran["tokens"]
     assert git(repo, "show", f"{ran['winner']}:net.txt") == "theirs"
     assert (repo / "net.txt").read_text() == "mine" and not (repo / "x").exists()
+
+
+def test_the_board_keeps_to_its_number_of_tasks_and_an_attempt_to_its_minutes(ctx, tmp_path):
+    for title in ("dig", "stake"):
+        add_task(ctx, title)
+    command = script(tmp_path, "time.sleep(600)")
+    board = call(ctx, "nexus_run_board", command=command, check="", max_tasks=1, minutes=0.002, wait=120)
+    (only,) = board["runs"]
+    assert only["status"] == "failed" and "the limit of 1 task is reached" in str(board)
+    assert "stopped after 0.002 minutes" in str(call(ctx, "nexus_get_run", id=only["id"]))

@@ -22,6 +22,8 @@ for line in sys.stdin:
         answer = {"result": {"tools": TOOLS}}
     elif asked["method"] == "initialize":
         answer = {"result": server | {"serverInfo": {"name": "a", "version": "1"}}}
+    elif asked["method"] == "tools/call":
+        answer = {"result": {"content": [{"type": "text", "text": "a" * asked["params"]["arguments"]["size"]}]}}
     else:
         answer = {"error": {"code": -32601, "message": "Method not found"}}
     if "id" in asked:
@@ -29,37 +31,37 @@ for line in sys.stdin:
 """
 
 
-def _url(kind, size):
+def address_of(kind, size):
     return f"http://{ADDRESS}/{kind}/{size}"
 
 
-def _calls(*inputs, **env):
+def batch(*inputs, **env):
     return Input(BATCH, "".join(each.stdin for each in inputs), env=env)
 
 
 def fetch(kind, size):
-    return _calls(tool("web_fetch", url=_url(kind, size)), **_ALLOWED)
+    return batch(tool("web_fetch", url=address_of(kind, size)), **_ALLOWED)
 
 
 def _search(kind, size):
-    return _calls(tool("tavily_search", query="kiln"), TAVILY_BASE_URL=_url(kind, size), TAVILY_API_KEY="mock-key")
+    return batch(tool("tavily_search", query="kiln"), TAVILY_BASE_URL=address_of(kind, size), TAVILY_API_KEY="mock-key")
 
 
-def _model(kind, size):
+def model(kind, size):
     asked = tool("nero_spawn", name="wren", role="Potter"), tool("nero_ask", agent="wren", message="Fire?")
-    return _calls(*asked, NEXUS_LLM_URL=_url(kind, size), NEXUS_LLM_MODEL="mock")
+    return batch(*asked, NEXUS_LLM_URL=address_of(kind, size), NEXUS_LLM_MODEL="mock")
 
 
 def _github(size):
-    return _calls(tool("github_content", repo="a/b", path="c"), NEXUS_GITHUB_URL=_url("json", size), **_ALLOWED)
+    return batch(tool("github_content", repo="a/b", path="c"), NEXUS_GITHUB_URL=address_of("json", size), **_ALLOWED)
 
 
 def _joined(call, size):
-    return _calls(call, NEXUS_URL=_url("json", size), NEXUS_TOKEN="mock-token")
+    return batch(call, NEXUS_URL=address_of("json", size), NEXUS_TOKEN="mock-token")
 
 
 def _proxied(kind, size):
-    return _calls(tool("mcp_connect", name="kiln", url=_url(kind, size)), **_ALLOWED)
+    return batch(tool("mcp_connect", name="kiln", url=address_of(kind, size)), **_ALLOWED)
 
 
 def _program(code):
@@ -72,7 +74,7 @@ def _program(code):
     )
 
 
-def _offering(tools):
+def offering(tools):
     return _program(_SERVER.replace("TOOLS", tools))
 
 
@@ -117,7 +119,7 @@ def _sandbox(name, most, stopped, code, far=10, **options):
 
 def _many(operation, number, **arguments):
     *earlier, last = (tool(operation, name=name, **arguments) for name in names(number))
-    return last._replace(before=_calls(*earlier), after=Input(("workers", "stop")))
+    return last._replace(before=batch(*earlier), after=Input(("workers", "stop")))
 
 
 def _files(number):
@@ -153,11 +155,11 @@ OUTSIDE = [
     _limit("A file from GitHub", 100 * MIB, "100 MB", _github, far=100),
     _limit("A search's reply", 50 * MIB, "50 MB", partial(_search, "json"), far=100),
     _limit("A search's reply in gzip", 50 * MIB, "50 MB", partial(_search, "gzip"), far=60),
-    _limit("A model's streamed text", 500_000, _MODEL, partial(_model, "words"), far=10_000),
-    _limit("A model's streamed tool call", 500_000, _MODEL, partial(_model, "call"), far=10_000),
-    _limit("A model's reply in one piece", 8_000_000, _MODEL, partial(_model, "json"), far=1_000),
-    _limit("One event from a model", 8_000_000, _MODEL, partial(_model, "event"), far=1_000),
-    _limit("A model's error", 8_000_000, _MODEL, partial(_model, "error"), far=1_000),
+    _limit("A model's streamed text", 500_000, _MODEL, partial(model, "words"), far=10_000),
+    _limit("A model's streamed tool call", 500_000, _MODEL, partial(model, "call"), far=10_000),
+    _limit("A model's reply in one piece", 8_000_000, _MODEL, partial(model, "json"), far=1_000),
+    _limit("One event from a model", 8_000_000, _MODEL, partial(model, "event"), far=1_000),
+    _limit("A model's error", 8_000_000, _MODEL, partial(model, "error"), far=1_000),
     _limit("A body for the hub's MCP", MIB, "^HTTP/1.1 413", partial(_hub, "/mcp"), far=1_000),
     _limit("A body for the hub's admin API", MIB, "^HTTP/1.1 413", partial(_hub, "/admin/api/tokens"), far=1_000),
     _limit("A body from a joined machine", 4 * MIB, "^HTTP/1.1 413", partial(_hub, "/call"), far=250),
@@ -177,7 +179,7 @@ OUTSIDE = [
         "A proxied server's tools",
         2_000,
         "2,000 tools",
-        lambda n: _offering(f'[{{"name": f"t{{n}}", "inputSchema": {{"type": "object"}}}} for n in range({n})]'),
+        lambda n: offering(f'[{{"name": f"t{{n}}", "inputSchema": {{"type": "object"}}}} for n in range({n})]'),
     ),
     _sandbox("The sandbox's seconds", 1, "time", "while time.process_time() < {}: pass", 1_000, timeout=1),
     _sandbox("The sandbox's output", 10_000_000, "output", "for _ in range({} // 1000 + 20): print('a' * 999)", 1_000),

@@ -11,6 +11,7 @@ from itertools import chain
 ADDRESS = "@REMOTE"
 """In an input, it stands for this service's address."""
 _JSON, _EVENTS = {"Content-Type": "application/json"}, {"Content-Type": "text/event-stream"}
+_HTML = {"Content-Type": "text/html"}
 
 
 def letters(size, start=b"", end=b""):
@@ -36,15 +37,30 @@ def _pdf(pages):
     return [file.getvalue()]
 
 
-def _event(delta):
+def _event(delta, finish=None):
     chunk = {"id": "a", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
-    return f"data: {json.dumps(chunk | {'choices': [{'index': 0, 'delta': delta}]})}\n\n".encode()
+    return (
+        f"data: {json.dumps(chunk | {'choices': [{'index': 0, 'delta': delta, 'finish_reason': finish}]})}\n\n".encode()
+    )
 
 
 def _call(size):
     yield _event({"tool_calls": [{"index": 0, "id": "a", "type": "function", "function": {"name": "read_file"}}]})
     for piece in letters(size):
         yield _event({"tool_calls": [{"index": 0, "function": {"arguments": piece.decode()}}]})
+
+
+def _calls(number):
+    for index in range(number):
+        function = {"name": "read_file", "arguments": '{"path": "a"}'}
+        yield _event({"tool_calls": [{"index": index, "id": f"c{index}", "type": "function", "function": function}]})
+    yield _event({}, "tool_calls") + b"data: [DONE]\n\n"
+
+
+def _pulls(size):
+    """GitHub lists pull requests among the issues, so a reader who wants issues has to go on."""
+    following = {"Link": f'<http://{ADDRESS}/pulls/{size}/next>; rel="next"'}
+    return 200, _JSON | following, [json.dumps([{"pull_request": {}}] * 100).encode()]
 
 
 _ANSWERS = {
@@ -59,7 +75,11 @@ _ANSWERS = {
     "event": lambda n: (200, _EVENTS, letters(n, b'data: {"a": "', b'"}\n\n')),
     "words": lambda n: (200, _EVENTS, (_event({"content": piece.decode()}) for piece in letters(n))),
     "call": lambda n: (200, _EVENTS, _call(n)),
-    "page": lambda n: (200, {"Content-Type": "text/html"}, chain([b"<html><body>"], [b"<p>Fire the kiln.</p>"] * n)),
+    "calls": lambda n: (200, _EVENTS, _calls(n)),
+    "pulls": _pulls,
+    "nested": lambda n: (200, _HTML, [b"<p>Fire the kiln.</p>", b"<div>" * n]),
+    "element": lambda n: (200, _HTML, [b"<div>" * 100, b"a " * (n // 2 + 1)]),
+    "page": lambda n: (200, _HTML, chain([b"<html><body>"], [b"<p>Fire the kiln.</p>"] * n)),
 }
 
 
@@ -70,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
         status, headers, pieces = _ANSWERS[kind](int(size))
         self.send_response(status)
         for name, value in headers.items():
-            self.send_header(name, value)
+            self.send_header(name, value.replace(ADDRESS, self.headers["Host"]))
         # No length is stated, so the reader has to count.
         with suppress(ConnectionError):
             self.end_headers()

@@ -20,6 +20,8 @@ class Limit(NamedTuple):
     """How many times the limit is far past it."""
     costly: bool = False
     """It takes seconds to make or to refuse, so only the benchmark tries it."""
+    cuts: bool = False
+    """The call succeeds without the excess, and `refusal` is how it says so."""
 
     def refuses(self, output):
         """A scan reports a file that it cannot read, and goes on, and the sandbox code that it stopped.
@@ -30,7 +32,7 @@ class Limit(NamedTuple):
         failed = '"ok": true' not in last or bool(
             re.search(r'"status": "unknown"|"exit_code": (?!0)|"skipped_total": 1', last)
         )
-        return failed and not is_fault(output) and bool(re.search(self.refusal, output))
+        return (failed or self.cuts) and not is_fault(output) and bool(re.search(self.refusal, output))
 
 
 def names(number):
@@ -101,6 +103,10 @@ def _batch_line(size):
 
 def _folder(kind, pattern, number):
     return {f"{kind}/{pattern.format(n)}": "" for n in range(number)}
+
+
+def _pages(number):
+    return [f"https://pages.invalid/{name}" for name in names(number)]
 
 
 _DEEP = "nested|recursion"
@@ -249,4 +255,26 @@ LIMITS = [
     _text("A question for the Overseer", 10_000, "nexus_ask_overseer", "question"),
     _text("A task for agents", 200_000, "agent_route", "task"),
     _text("A web search", 20_000, "tavily_search", "query"),
+    Limit("Pages in one extract", 20, "from 1 to 20", lambda n: tool("tavily_extract", urls=_pages(n)), far=1_000),
+    Limit("Memories to forget, by id", 10_000, "10,000", lambda n: tool("nexus_forget_memory", ids=[*range(1, n + 1)])),
+    Limit("Memories to confirm", 10_000, "10,000", lambda n: tool("nexus_confirm_memory", ids=[*range(1, n + 1)])),
+    Limit("Saved state", 1_000_000, "1,000,000", lambda n: tool("context_save", state={"a": ["token=a"] * (n // 10)})),
+    Limit("A job's seconds", 86_400, "86,?400", lambda n: tool("bg_start", command="true", timeout=n)),
+    Limit("Attempts in a run", 16, "workers.* 16", lambda n: tool("nexus_run_board", command="true", workers=n)),
+    Limit("Tasks of a board", 1_000, "max_tasks.* 1,?000", lambda n: tool("nexus_run_board", max_tasks=n)),
+    Limit(
+        "A job's arguments",
+        5_000_000,
+        "5,000,000",
+        lambda n: tool("bg_start", tool="sys_echo", arguments={"message": "a" * n}),
+        far=3,
+    ),
+    Limit(
+        "Nesting of scanned code",
+        1_000,
+        r'"skipped": \["deep.py"',
+        lambda n: tool("scan_injection", {"deep.py": "a = " + "(\n" * n + "1" + ")\n" * n}, path="deep.py"),
+        far=100,
+        costly=True,
+    ),
 ]
