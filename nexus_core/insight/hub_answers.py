@@ -25,8 +25,8 @@ def answer(ctx: Context, folders: Mapping[str, Place], kind: str, arguments: lis
             return anchors.locate(ctx, ctx.place, text)
         case "baselines", [list(targets)]:
             return anchors.baselines(ctx, ctx.place, targets)
-        case "verdicts", [list(recorded), bool(quick)]:
-            return anchor_checks.for_hub(ctx, recorded, quick=quick)
+        case "verdicts", [list(recorded), bool(quick), list(times)]:
+            return anchor_checks.for_hub(ctx, recorded, times, quick=quick)
         case "survey", [str(since)]:
             from nexus_core.insight import repositories
 

@@ -56,7 +56,8 @@ def check(ctx: Context, anchors: Sequence[Record], *, quick: bool = False) -> di
         if place and ctx.visitor:
             recorded = [{name: anchor[name] for name in _RECORDED} for anchor in group]
             unchecked = [_as_recorded(anchor, "unchecked") for anchor in group]
-            answers = ctx.visitor.ask("verdicts", recorded, quick, default=unchecked)
+            times = [anchor["updated_at"] for anchor in group]
+            answers = ctx.visitor.ask("verdicts", recorded, quick, since=times, default=unchecked)
             verdicts |= {anchor["id"]: answer for anchor, answer in zip(group, answers, strict=True)}
         elif place:
             verdicts |= _Checker(ctx, place, deadline).run(group)
@@ -65,11 +66,17 @@ def check(ctx: Context, anchors: Sequence[Record], *, quick: bool = False) -> di
     return verdicts
 
 
-def for_hub(ctx: Context, recorded: Sequence[Record], *, quick: bool) -> list[Record]:
-    """Verdicts on a hub's anchors in this checkout. Nothing is saved, since they are not this store's."""
+def for_hub(ctx: Context, recorded: Sequence[Record], times: Sequence[str], *, quick: bool) -> list[Record]:
+    """Verdicts on a hub's anchors in this checkout. Nothing is saved, since they are not this store's.
+
+    `times` says when each was set, which stands in for a commit that has not reached this clone.
+    """
     reader = ctx.derive()
     reader.readonly = True
-    anchors = [{name: str(each[name]) for name in _RECORDED} | {"id": -n} for n, each in enumerate(recorded, start=1)]
+    anchors = [
+        {name: str(each[name]) for name in _RECORDED} | {"id": -n, "updated_at": str(when)}
+        for n, (each, when) in enumerate(zip(recorded, times, strict=True), start=1)
+    ]
     verdicts = _Checker(reader, ctx.place, time.monotonic() + QUICK_SECONDS if quick else None).run(anchors)
     return [verdicts[-n] for n in range(1, len(anchors) + 1)]
 

@@ -138,6 +138,18 @@ def test_staleness_and_git_are_judged_in_each_callers_own_checkout(pair, monkeyp
     assert call(south.ctx, "nexus_list_decisions", project=str(north.repo))["total"] == 1
 
 
+@pytest.mark.parametrize(
+    ("there", "stale"), [({"oven.py": "def fire(plan):\n    yield from plan.steps\n"}, True), ({"other.py": ""}, False)]
+)
+def test_a_decision_made_at_an_unpushed_commit_is_judged_on_another_machine(pair, there, stale):
+    north, south = pair
+    commit(north.repo, "Glaze", {"glaze.py": "def dip(pot):\n    return pot.coat(2)\n"})
+    call(north.ctx, "nexus_record_decision", decision="Hold for forty", files=["oven.py::fire", "glaze.py"])
+    commit(south.repo, "Work on", there)
+    assert call(south.ctx, "nexus_why", path="oven.py")["items"][0]["stale"] is stale
+    assert "Hold for forty" in call(south.ctx, "nexus_brief")["text"]
+
+
 def test_files_stay_local_and_what_cannot_use_the_hub_says_so(pair):
     north, _ = pair
     assert "kiln.heat" in json.dumps(call(north.ctx, "fs_read", path="oven.py"))

@@ -60,7 +60,7 @@ class Visitor:
             raise Invalid(f"project: a hub cannot look at the path {shown(path)}.", "Give the project's name.")
         return Afar(self._places[path], self, path)
 
-    def ask(self, kind: str, *arguments: Any, default: T, since: str = "") -> T:
+    def ask(self, kind: str, *arguments: Any, default: T, since: str | list[str] = "") -> T:
         """`since` is passed too, but is no part of the question: a time differs at each attempt."""
         if self._answers is None:
             return default
