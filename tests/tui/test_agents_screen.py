@@ -131,7 +131,7 @@ Path("net.txt").write_text("finer\\n" if "Use a finer mesh" in prompt else ["tor
         fill(user, "99")
         await shows(user, "✗ workers")
         await user.press("backspace", "backspace", "2", "enter")
-        await shows(user, "Needs you 1", "◆ review Net the cherries")
+        await shows(user, "Needs you 1", "◆ review Net the cherries", "Review 1")
         await user.press("l", "l", "enter")
         await user.sees("★ best", "✓ passed the check", "✗ failed the check", "Diff of #1", "+[b]whole")
         await user.press("l", "c")
