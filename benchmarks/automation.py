@@ -5,9 +5,9 @@
 - **Cost per step:** a workflow of 100 steps that call `nexus_version`, beside the same graph on bare DBOS: a workflow
   that queues one child with one step for each node and collects it with `wait_first` and `get_result`. Both use JSON,
   SQLite in WAL mode, 8 slots and the same polling, and wake their queue. Ours also restores rights, validates,
-  masks and records the call. Each figure is the median of 5 interleaved runs, as a line and as 100 steps side by side,
-  in the worker's processor time and on the clock. A plain DBOS step, which has no queue and so cannot run in parallel
-  or elsewhere, is shown for scale.
+  masks and records the call, and looks sooner when a child ends in the same worker. Each figure is the median of 5
+  interleaved runs, as a line and as 100 steps side by side, in the worker's processor time and on the clock. A plain
+  DBOS step, which has no queue and so cannot run in parallel or elsewhere, is shown for scale.
 - **Memory:** the resident size of a worker left idle after all of those runs.
 - **Overlap scan:** the most worktrees that one scan takes, each with an uncommitted edit that conflicts with one other,
   beside `git status` in each of them. Medians of 5 interleaved runs.

@@ -1,5 +1,6 @@
 """What a flow can do. Each call is recorded, and gives the same answer when the flow is replayed after a crash."""
 
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -81,13 +82,18 @@ class Flow:
         DBOS.update_workflow_attributes(self.id, orders.storable(labels), merge=True)
 
     def _first(self, ids: list[str], seconds: float | None) -> Job | None:
-        began, db = time.monotonic(), self._runner.db
+        began, db, ending, pause = time.monotonic(), self._runner.db, threading.Event(), 0.02
+        self._runner.awaited.update(dict.fromkeys(ids, ending))
         sql = """SELECT workflow_uuid AS id FROM {schema}workflow_status
             WHERE workflow_uuid IN :ids AND status NOT IN :unfinished ORDER BY completed_at LIMIT 1"""
         while not (rows := self._runner.patiently(lambda: db.rows(sql, ids=[*ids, self.id], unfinished=UNFINISHED))):
             if seconds is not None and time.monotonic() - began >= seconds:
                 return None
-            time.sleep(min(0.5, 0.02 + (time.monotonic() - began) / 20))
+            if ending.wait(pause):
+                # DBOS records the outcome a moment after the child has returned.
+                ending.clear()
+                time.sleep(pause := 0.002)
+            pause = min(2 * pause, 0.02 + (time.monotonic() - began) / 20, 0.5)
         # If it is this flow that has ended, DBOS refuses to record the step, and so unwinds it.
         (found,) = DBOS.list_workflows(workflow_ids=[rows[0]["id"]], load_input=False)
         if len(ids) > 1:

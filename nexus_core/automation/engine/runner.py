@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 from dbos import DBOS, PortableWorkflowError
@@ -45,19 +46,21 @@ class Runner:
         self.id, self.site, self.db, self.clones, self.on_demand = id, site, db, clones, on_demand
         self.queues: list[str] = []
         self.running: dict[str, _Running] = {}
+        self.awaited: WeakValueDictionary[str, threading.Event] = WeakValueDictionary()
+        """By a child's id, what tells the flow that waits for it in this worker that it is ending."""
         self.leaving = False
         self._lock = threading.Lock()
 
         @DBOS.workflow(name="job", max_recovery_attempts=RESTARTS)
         def job(order: orders.Order) -> Result:
-            with _portable():
+            with _portable(), self._announced():
                 return self.step(
                     DBOS.workflow_id or "", order, routines.find(order["routine"]).function, order["arguments"]
                 )
 
         @DBOS.workflow(name="flow", max_recovery_attempts=10_000)
         def flow(order: orders.Order) -> Result:
-            with _portable():
+            with _portable(), self._announced():
                 routine = routines.find(order["routine"])
                 return orders.storable(
                     routine.function(Flow(self, DBOS.workflow_id or "", order), **order["arguments"])
@@ -72,6 +75,14 @@ class Runner:
                 # A tick is skipped while the job of the one before is unfinished.
                 options["deduplication_id"] = name
                 DBOS.enqueue_workflow_with_options(options, order)
+
+    @contextmanager
+    def _announced(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if ending := self.awaited.get(DBOS.workflow_id or ""):
+                ending.set()
 
     def step(self, id: str, order: orders.Order, function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
         try:
