@@ -66,15 +66,16 @@ def bounds(ctx: Context) -> Bounds:
     return Bounds(folder, _allowed_folders(ctx), ctx.home, chosen=chosen, anywhere=anywhere)
 
 
-def path(ctx: Context, text: str, *, write: bool = False, follow: bool = True) -> Path:
+def path(ctx: Context, text: str, *, write: bool = False, follow: bool = True, within: Bounds | None = None) -> Path:
     """Where a caller's path leads once links are resolved, if the policy allows it.
 
     Args:
         follow: False means a link itself, where the path ends in one.
+        within: `bounds(ctx)`, from a caller that asks about several paths.
     """
     if "\0" in text or len(text) > PATH_LIMIT:
         raise Invalid(f"{shown(text)} cannot be a path.", f"Use at most {PATH_LIMIT:,} characters, and no NUL.")
-    allowed = bounds(ctx)
+    allowed = within or bounds(ctx)
     base = str(allowed.workspace)
     found = Path(paths.canonical(text, base))
     # At a loop of links, resolving stops and leaves the rest of the path as it was written.

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from nexus_core.errors import Cancelled, Forbidden, Invalid, StoreError
 from nexus_core.runtime.context import Context
 from nexus_core.text import size
-from nexus_core.workspace.reading import entries, index, listing, tokens
+from nexus_core.workspace.reading import entries, index, listing, tokens, words
 from nexus_core.workspace.reading.plan import optimize_tokens
 from tests.support import call, commit, files_holding, git, hook, nexus, nexus_json, write
 
@@ -294,3 +294,12 @@ def test_a_plan_shows_a_secret_only_to_whom_fs_read_would(repo, rights, may_read
             call(agent, "fs_read", path=".env")
     assert (env["mode"], env["content"]) == ("skip", "") and "secrets masked" in source["why"]
     assert source["content"] == code.replace("fakepw", "[masked]").replace(key, "[masked]\n[masked]\n[masked]")
+
+
+PIECES = ["retry", "retryCount", "RETRY_COUNT", "x", "_", "7", "é", "再试", " ", "\n", ".", "\x1f", "a" * 79, "Invoice"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=4))
+def test_passages_are_split_into_the_words_that_the_index_holds(texts):
+    wanted = words.keys_of("retry_count invoices 再试")
+    assert words.keys_in_each(texts, wanted) == [words.keys_of(text) & wanted for text in texts]

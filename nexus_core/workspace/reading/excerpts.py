@@ -100,12 +100,12 @@ class Source:
             for first in range(start, end, step)
         ]
         asked = self._query.weights
-        found = [asked.keys() & words.keys_of("\n".join(self.lines[each.start : each.stop])) for each in passages]
+        found = words.keys_in_each(("\n".join(self.lines[each.start : each.stop]) for each in passages), set(asked))
         # A word that fills the file chose the file, but cannot choose among its passages.
         spread = Counter(key for keys in found for key in keys)
         worth = {key: asked[key] * math.log(1 + len(passages) / holders) for key, holders in spread.items()}
         for passage, keys in zip(passages, found, strict=True):
-            in_name = keys & words.keys_of(named.get(passage.start, ""))
+            in_name = keys and keys & words.keys_of(named.get(passage.start, ""))
             yield sum(worth[key] for key in (*keys, *in_name)) / (1 + len(passage) / 200), passage
 
 

@@ -45,12 +45,13 @@ class Index:
         self.ctx, self.root, self.db = ctx, root, db
         self.files: dict[str, File] = {}
         self.by_id: dict[int, File] = {}
+        self._bounds = policy.bounds(ctx)
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         return self.db.execute(sql, values).fetchall()
 
     def text(self, path: str) -> str | None:
-        file = policy.path(self.ctx, str(self.root / path))
+        file = policy.path(self.ctx, str(self.root / path), within=self._bounds)
         # Opening a pipe would wait for ever.
         return listing.read_text(file) if os.path.isfile(file) else None
 

@@ -109,9 +109,10 @@ def _best_symbol(index: Index, query: Query, path: str) -> tuple[float, str]:
     """What the definition whose name is most like the task adds, and that name if the task spells it out."""
     best = 0.0
     named: dict[int, str] = {}
+    asked = set(query.weights)
     for span in index.symbols(path):
         own = words.keys(span.name.rpartition(".")[2])
-        if not query.weights.keys().isdisjoint(own):
+        if not asked.isdisjoint(own):
             best = max(best, query.weigh(words.keys_of(span.name)))
             if own[-1] in query.names or (len(own) > 1 and own[-1] in query.weights):
                 named.setdefault(own[-1], span.name)

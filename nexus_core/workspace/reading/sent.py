@@ -30,7 +30,7 @@ class Copy:
         self.changed: set[int] = set()
         self.outline = 0
         self._ctx, self._file, self._at = ctx, file, ctx.records.now()
-        self._checksums = array("I", map(checksum, lines) if is_tracked(ctx) else ())
+        self._checksums = array("I", map(zlib.crc32, map(str.encode, lines)) if is_tracked(ctx) else ())
         if fresh or not is_tracked(ctx):
             return
         mine = "SELECT checksums, held, outline, at FROM files_sent WHERE agent = :agent AND path = :path AND at > :old"
@@ -50,7 +50,7 @@ class Copy:
     def save(self, sent: Collection[int], outline: str) -> None:
         held = self.held.union(sent)
         row = {"checksums": self._checksums.tobytes(), "outline": checksum(outline) or self.outline, "at": self._at}
-        row |= self._key() | {"held": bytes(line in held for line in range(len(self._checksums)))}
+        row |= self._key() | {"held": bytes(map(held.__contains__, range(len(self._checksums))))}
         self._ctx.db.rows("DELETE FROM files_sent WHERE at <= :old", row)
         self._ctx.db.rows("REPLACE INTO files_sent VALUES (:agent, :path, :checksums, :held, :outline, :at)", row)
 

@@ -2,11 +2,13 @@
 
 import re
 import zlib
+from collections.abc import Iterable
 from functools import lru_cache
 
 from nexus_core.store import terms
 
 _WORD = re.compile(r"\w{2,80}")
+_SPACED = {code: re.sub(r"\W", " ", chr(code)) for code in range(128)}
 _DEFINITION = re.compile(
     r"\b(?:def|class|function|func|fn|fun|struct|enum|trait|interface|type|module|define)[ \t]+"
     r"(?:\([^()\n]{1,80}\) *|self\.)?(\w{2,80})"
@@ -35,6 +37,17 @@ def keys(word: str) -> tuple[int, ...]:
 
 def keys_of(text: str) -> set[int]:
     return set().union(*map(keys, set(find(text))))
+
+
+def keys_in_each(texts: Iterable[str], wanted: set[int]) -> list[set[int]]:
+    """`keys_of(text) & wanted` for each, but quicker: ASCII splits faster than it matches, and words recur."""
+    held = [set(text.translate(_SPACED).split() if text.isascii() else find(text)) for text in texts]
+    hits = {
+        word: own
+        for word in set().union(*held)
+        if not wanted.isdisjoint(own := keys(word) if len(word) <= 80 else keys_of(word))
+    }
+    return [{key for word in each & hits.keys() for key in hits[word] if key in wanted} for each in held]
 
 
 def whole(word: str) -> int | None:
