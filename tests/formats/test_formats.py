@@ -25,14 +25,20 @@ every_format = pytest.mark.parametrize("fixture", frozen.every(), ids=lambda pat
 
 
 @pytest.fixture
-def thawed(fixture, ctx, repo, tmp_path, clock, monkeypatch):
-    """The fixture's facts. The clock stands where it stood, and `ctx` has not opened the store yet."""
+def facts(fixture, clock):
+    """The clock stands where it stood at the freeze, so that no session falls silent and no claim runs out."""
+    found = frozen.facts(fixture)
+    clock.now = datetime.fromisoformat(found["at"])
+    return found
+
+
+@pytest.fixture
+def thawed(fixture, facts, ctx, repo, tmp_path, monkeypatch):
+    """The fixture's facts. `ctx` has not opened the store yet."""
     frozen.thaw(fixture, Path(ctx.home), tmp_path)
     git(repo, "remote", "add", "origin", frozen.REMOTE)
     commit(repo, "Plant", {"rows.py": "def rows():\n    return 12\n"})
     monkeypatch.setenv("NEXUS_URL", "off")
-    facts = frozen.facts(fixture)
-    clock.now = datetime.fromisoformat(facts["at"])
     return facts
 
 
@@ -137,6 +143,7 @@ def test_its_waiting_workflow_goes_on_where_it_stopped(thawed, ctx):
 
 
 @every_format
+@pytest.mark.usefixtures("facts")
 def test_its_export_imports_and_its_backup_restores(fixture, ctx, tmp_path):
     (tmp_path / "old.json").write_text(text := frozen.text(fixture / "export.json", tmp_path), encoding="utf-8")
     assert not call(ctx, "nexus_import", kind="nexus", path=str(tmp_path / "old.json"))["skipped"]
