@@ -1,7 +1,7 @@
 """Text that looks like markup, as the title of a record of every kind, on every screen and in every listing."""
 
 import sys
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -38,7 +38,9 @@ def marked(ctx, repo, tmp_path, clock, monkeypatch):
         ctx.db.rows(f"UPDATE {table} SET {column} = :title", {"title": TITLE})
 
 
-def test_every_listing_shows_it_literally(capsys, monkeypatch):
+def test_every_listing_shows_it_literally(ctx, clock, capsys, monkeypatch):
+    clock.now = datetime.now(UTC)  # Commands read the real clock, and the digest looks back one week.
+    call(ctx, "nexus_complete_task", id=call(ctx, "nexus_create_task", title=TITLE)["id"])
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "200")
     shown = {}
