@@ -61,6 +61,14 @@ def test_a_fetch_follows_changes_and_a_failing_source_keeps_its_entries(ctx, sha
     assert ctx.db.value("SELECT count(*) FROM catalog_index") == 1
 
 
+def test_the_first_20_000_characters_are_searched_and_the_rest_is_kept(ctx, mine):
+    whole = "---\ndescription: Mixes\n---\n".ljust(20_000 - len(" celadon"), ".") + " celadon tenmoku"
+    write(mine, {"agents/glazer.md": whole})
+    call(ctx, "catalog_fetch")
+    assert (names(ctx, "celadon"), names(ctx, "tenmoku")) == (["glazer"], [])
+    assert call(ctx, "catalog_get", name="glazer")["text"] == whole
+
+
 def test_only_the_users_sources_are_read(ctx, mine, repo, monkeypatch):
     with pytest.raises(Forbidden, match="catalog_sources"):
         call(ctx, "catalog_fetch", source=repo.as_uri())

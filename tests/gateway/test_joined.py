@@ -227,6 +227,22 @@ def test_a_capture_waits_for_the_hub_and_arrives_exactly_once(hub, pair, monkeyp
     assert (len(session["prompts"]), session["transcript"], session["process"]) == (3, "", "")
 
 
+@pytest.mark.parametrize(("event", "most"), [("SessionStart", 1.5), ("Stop", 1), ("UserPromptSubmit", 0.5)])
+def test_a_hook_gives_a_silent_hub_only_its_stated_time(hub, pair, monkeypatch, event, most):
+    north, _ = pair
+    north.hook(monkeypatch, "SessionStart", source="startup")
+    waits, connect = [], socket.create_connection
+
+    def noting(address, timeout, *others):
+        waits.append(timeout)
+        return connect(address, timeout, *others)
+
+    with relay(hub) as way, monkeypatch.context() as patch:
+        patch.setattr(socket, "create_connection", noting)
+        north.hook(monkeypatch, event, way["url"], source="resume", prompt="Glaze the bowls")
+    assert waits and max(waits) <= most
+
+
 def test_captures_wait_for_their_own_hub(hub, pair, monkeypatch):
     north, _ = pair
     with relay(hub) as other:

@@ -2,13 +2,14 @@ import gzip
 import io
 import itertools
 import threading
+from types import SimpleNamespace
 
 import pytest
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from nexus_core.errors import Cancelled, Invalid, NexusError, OverLimit, TimedOut
-from nexus_core.gateway.web import markup
+from nexus_core.gateway.web import markup, pages
 from nexus_core.runtime import dispatch
 from tests.support import call, nexus
 from tests.web.sites import answer, redirect
@@ -68,6 +69,17 @@ def test_the_parts_of_a_long_page_add_up_and_none_is_cut(ctx, site):
         read, offset = read + page["text"], page["next_offset"]
         assert offset is None or f"offset={offset}" in text
     assert (read, len(site.requests)) == (whole, 1)
+
+
+def test_later_parts_come_from_the_same_download_for_ten_minutes(ctx, site, monkeypatch):
+    moment = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(pages, "time", moment)
+    site.routes["/"] = answer("a" * 100_000, content_type="text/plain")
+    call(ctx, "web_fetch", url=site.url)
+    site.routes["/"] = answer("b" * 100_000, content_type="text/plain")
+    for seconds, letter in ((599, "a"), (601, "b")):
+        moment.monotonic = lambda seconds=seconds: seconds
+        assert set(call(ctx, "web_fetch", url=site.url, offset=1)["text"]) == {letter}
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,13 @@ def test_files_small_large_and_binary_and_folders(github, ctx):
             call(ctx, "github_content", path=path)
 
 
+@pytest.mark.parametrize(("entries", "warned"), [(999, False), (1_000, True)])
+def test_a_folder_that_github_may_have_cut_says_so(github, ctx, entries, warned):
+    github.routes[f"{R}/contents"] = answer([{"path": str(n), "type": "dir", "size": 0} for n in range(entries)])
+    folder = call(ctx, "github_content")
+    assert (folder["total"], "first 1,000 entries" in folder.get("warning", "")) == (entries, warned)
+
+
 def test_the_failing_part_of_a_log_is_found_and_the_token_stays_behind(github, site, private, ctx):
     lines = ["ok"] * 9_000 + ["\x1b[31mFAILED test_glaze\x1b[0m", "##[error]Exit code 1."] + ["Cleaning up"] * 2_000
     site.routes["/log"] = answer("".join(f"2026-01-02T03:04:05.678Z {line}\r\n" for line in lines).encode("utf-8-sig"))
