@@ -3,12 +3,14 @@
 import hashlib
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock
 
-from nexus_core.errors import Invalid
+from nexus_core.errors import Invalid, StoreError
 from nexus_core.runtime.context import Context
 
 CALLERS = "callers"
@@ -33,10 +35,16 @@ class Site:
         """False while nothing was ever queued, so that a reader can answer without loading the engine."""
         return self.shared or self.file.exists()
 
-    def lock(self, name: str) -> FileLock:
-        os.makedirs(self.home, mode=0o700, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        return FileLock(self.folder / f"{name}.lock")
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """The folder's files are made under one of these, so a full or read-only disk is explained here."""
+        try:
+            os.makedirs(self.home, mode=0o700, exist_ok=True)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            with FileLock(self.folder / f"{name}.lock"):
+                yield
+        except OSError as error:
+            raise StoreError(f"{self.folder} cannot be used: {error}.", "Check permissions and free space.") from error
 
     @cached_property
     def id(self) -> str:
