@@ -18,4 +18,10 @@ def test_a_caller_is_told_the_cause_and_the_next_step(ctx, workers, blocked):
 
 def test_a_live_view_reports_it_without_a_fault(ctx):
     (Site(ctx).folder / "create.lock").mkdir(parents=True)
+    Site(ctx).file.touch()
     assert "cannot be used" in Watch(Site(ctx)).revision()
+
+
+def test_a_live_view_does_not_create_the_database(ctx):
+    assert Watch(Site(ctx)).revision() == []
+    assert not Site(ctx).folder.exists()

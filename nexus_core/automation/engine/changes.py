@@ -37,6 +37,8 @@ class Watch:
 
     def revision(self) -> object:
         """Differs after a job has been added or has changed state. Output does not count."""
+        if not self._site.is_used:
+            return []
         from nexus_core.automation.engine import database
 
         try:
