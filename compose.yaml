@@ -1,4 +1,4 @@
-# A team's hub. See docs/hub.md.
+# A team's hub. See docs/topics/hub.md.
 services:
   nexus:
     build: .

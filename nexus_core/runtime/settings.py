@@ -13,6 +13,13 @@ def home() -> str:
     return os.path.abspath(os.path.expanduser(folder))
 
 
+def described() -> dict[str, dict[str, str]]:
+    """Every setting with its meaning, by topic."""
+    from nexus_core.adapters import toml_text
+
+    return toml_text.read(os.path.join(os.path.dirname(__file__), "settings.toml"))
+
+
 class Settings:
     def __init__(self, folder: str) -> None:
         self.path = os.path.join(folder, "config.toml")
@@ -27,6 +34,13 @@ class Settings:
             return {name.lower().replace("-", "_"): value for name, value in toml_text.read(self.path).items()}
         except (OSError, ValueError) as error:
             raise Invalid(f"{self.path} cannot be read: {error}.", "Correct it, and save it as UTF-8.") from error
+
+    def unknown(self) -> dict[str, str]:
+        """The names in the file that nothing reads, each with the setting that may have been meant."""
+        from difflib import get_close_matches
+
+        known = [name for topic in described().values() for name in topic]
+        return {name: "".join(get_close_matches(name, known, 1)) for name in self._file if name not in known}
 
     def value(self, name: str, default: Any = None) -> Any:
         return os.environ.get(f"NEXUS_{name.upper()}") or self._file.get(name, default)

@@ -72,7 +72,7 @@ GIVEN = {
     "nexus skills import": [_SKILL.format("changelog", "Write one")],
     "nexus worker --repo ~/orchard": ['ln -s "$PWD" ~/orchard'],
     "nexus workflows save release.yaml": [
-        """sed -n '/^```yaml/,/^```$/p' "$TESTS/../docs/automation.md" | grep -v '```' > release.yaml"""
+        """sed -n '/^```yaml/,/^```$/p' "$TESTS/../docs/topics/automation.md" | grep -v '```' > release.yaml"""
     ],
 }
 """What is run first, by how the command starts."""

@@ -46,7 +46,7 @@ def names():
     """The generated pages come last, so that a command is run on a page that leads up to it."""
     found = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
     names = sorted(path.relative_to(ROOT).as_posix() for path in found)
-    return sorted(names, key=lambda name: name in ("docs/commands.md", "docs/operations.md"))
+    return sorted(names, key=lambda name: name.startswith("docs/reference/"))
 
 
 def _in_block(token):
