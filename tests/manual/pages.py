@@ -5,8 +5,11 @@ or after a pair of them.
 One that is meant to fail says `exit 1` in its comment.
 """
 
+import posixpath
 import re
 import shlex
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,3 +83,25 @@ def commands(text):
 
 def read(name):
     return commands((ROOT / name).read_text(encoding="utf-8"))
+
+
+@cache
+def _tokens(name):
+    return MarkdownIt("commonmark").enable("table").parse((ROOT / name).read_text(encoding="utf-8"))
+
+
+def links(name):
+    """A page's links and pictures within the repository, from its root."""
+    for part in (part for token in _tokens(name) for part in token.children or ()):
+        target = part.attrGet("href") or part.attrGet("src")
+        if target and "://" not in target:
+            yield name + target if target[0] == "#" else posixpath.normpath(posixpath.join(name, "..", target))
+
+
+def exists(link):
+    name, _, anchor = link.partition("#")
+    if not anchor or not (ROOT / name).exists():
+        return (ROOT / name).exists()
+    headings = (text.content for token, text in pairwise(_tokens(name)) if token.type == "heading_open")
+    plain = (re.sub(r"\]\(.*?\)|[^\w -]", "", heading.lower()) for heading in headings)
+    return anchor in {heading.replace(" ", "-") for heading in plain}

@@ -101,6 +101,12 @@ def test_a_command_that_is_run_elsewhere_is_in_the_manual_and_in_that_test(patte
     assert any(re.fullmatch(pattern, each.line) for page in pages.names() for each in pages.read(page))
 
 
+def test_every_link_leads_somewhere_and_the_readme_to_every_page():
+    assert [f"{name}: {link}" for name in pages.names() for link in pages.links(name) if not pages.exists(link)] == []
+    assert set(pages.names()) - {link.partition("#")[0] for link in pages.links("README.md")} == {"README.md"}
+    assert not pages.exists("README.md#no-such-heading")
+
+
 def test_a_picture_is_redrawn(tmp_path):
     (tmp_path / "scripts").mkdir()
     script = shutil.copy(pages.ROOT / "scripts" / "screenshots.py", tmp_path / "scripts")
