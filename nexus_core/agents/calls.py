@@ -197,7 +197,7 @@ class _Turn:
         self.started = time.monotonic()
 
     def report(self) -> None:
-        self.reply.messages = history.stored(self.messages)
+        self.reply.messages += history.stored(self.messages[len(self.reply.messages) :])
         self.reply.latency_ms = round((time.monotonic() - self.started) * 1000)
         self.on_step(self.reply)
 
@@ -286,12 +286,14 @@ class _Turn:
 
     def _fitted(self) -> list[Message]:
         current, limit = self.messages, _RESULT_LIMIT
-        while history.message_tokens(current) > self.room and limit > 400:
-            current = history.shortened(current, limit := limit // 2)
-        if self.endpoint.provider == "ollama" and history.message_tokens(current) > self.room:
+        left = self.room - history.message_tokens(current)
+        while left < 0 and limit > 400:
+            if (shorter := history.shortened(current, limit := limit // 2)) != current:
+                current, left = shorter, self.room - history.message_tokens(shorter)
+        if self.endpoint.provider == "ollama" and left < 0:
             # Ollama would drop the start of the prompt, and answer as if nothing were missing.
             raise ModelFailure("context", f"it is loaded with {self.endpoint.context:,} tokens")
-        return [*history.fit(self.earlier, self.room - history.message_tokens(current)), *current]
+        return [*history.fit(self.earlier, left), *current]
 
     def _use(self, call: dict[str, Any], number: int) -> tuple[str, bool]:
         self.ctx.check()
