@@ -47,6 +47,8 @@ def list_models(ctx: Context) -> Result:
         listing = [model._asdict() | ({} if model.loaded else {"context": None}) for model in found or ()]
         state = "ready" if found else state
         items.append({"provider": provider, "url": mask(url), "usable": usable, "state": state, "models": listing})
+    if lack := models.with_extra():
+        ctx.warnings.append(lack)
     default = ctx.settings.text("llm_model").strip() or "sonnet"
     return {"items": items, "total": len(items), "aliases": models.aliases(ctx), "default": default}
 

@@ -3,7 +3,7 @@
 import os
 from urllib.parse import urlsplit
 
-from nexus_core.adapters import model_servers
+from nexus_core.adapters import extras, model_servers
 from nexus_core.adapters.model_servers import Listed
 from nexus_core.adapters.model_types import LOCAL_SERVERS, Endpoint, Provider
 from nexus_core.errors import Invalid, Unavailable
@@ -40,7 +40,22 @@ def resolve(ctx: Context, name: str | None = None) -> Endpoint:
 
     Without a name: `llm_model`, else the first model at `llm_url`, else a local one, else `sonnet`, else DashScope's.
     """
-    name = (name or "").strip() or ctx.settings.text("llm_model").strip()
+    try:
+        endpoint = _find(ctx, (name or "").strip() or ctx.settings.text("llm_model").strip())
+    except Unavailable as error:
+        raise Unavailable(with_extra(error.message), error.next_step) from None
+    extras.need("models")
+    return endpoint
+
+
+def with_extra(lack: str = "") -> str:
+    """What is missing and then, if that is missing too, the extra. The user should learn of both at once."""
+    if extras.is_installed("models"):
+        return lack
+    return f"{lack} The extra `models` is not installed{' either' * bool(lack)}. {extras.how_to_add('models')}".strip()
+
+
+def _find(ctx: Context, name: str) -> Endpoint:
     if not name:
         return _default(ctx)
     provider, model = _split(ctx, name)
@@ -131,7 +146,7 @@ def _default(ctx: Context) -> Endpoint:
     if found := _local(ctx, LOCAL, ""):
         return found
     if key(ctx, "anthropic"):
-        return resolve(ctx, "sonnet")
+        return _find(ctx, "sonnet")
     if key(ctx, "dashscope"):
         return _endpoint(ctx, "dashscope", "")
     raise Unavailable("This needs a model, and none was found.", HOW_TO_GET_ONE)

@@ -15,7 +15,10 @@ from nexus_core.work import projects
 
 def _warn_without_model(ctx: Context, agent: Record) -> None:
     if models.lacks_key(ctx, agent["model"]):
-        ctx.warnings.append(f"{agent['name']} cannot answer yet: {agent['model']} has no key. {models.HOW_TO_GET_ONE}")
+        lack = models.with_extra(f"{agent['name']} cannot answer yet: {agent['model']} has no key.")
+        ctx.warnings.append(f"{lack} {models.HOW_TO_GET_ONE}")
+    elif lack := models.with_extra():
+        ctx.warnings.append(f"{agent['name']} cannot answer yet. {lack}")
 
 
 def _persona(ctx: Context, role: str | None) -> Record:

@@ -29,7 +29,8 @@ def web_search_dashscope(
     """
     query = answers.wanted("query", query)
     if not models.key(ctx, "dashscope"):
-        raise Unavailable("DASHSCOPE_API_KEY is not set.", "Set it, or use web_search, which needs no key.")
+        lack = models.with_extra("DASHSCOPE_API_KEY is not set.")
+        raise Unavailable(lack, "Set the key, or use web_search, which needs none.")
     name = (model.strip() or ctx.settings.text("search_model").strip()).removeprefix("dashscope:")
     endpoint = models.resolve(ctx, f"dashscope:{name}")
     options = {"forced_search": True} | ({"search_strategy": search_strategy} if search_strategy else {})

@@ -1,9 +1,11 @@
 """Finding a model: names, aliases, providers and local servers."""
 
+import re
 import socket
 
 import pytest
 
+from nexus_core.adapters import extras
 from nexus_core.agents import calls, together
 from nexus_core.agents.models import resolve
 from nexus_core.errors import Invalid, Unavailable
@@ -24,6 +26,21 @@ def local(models, monkeypatch):
 def test_with_no_model_the_error_says_how_to_get_one(ctx, name):
     with pytest.raises(Unavailable, match=r"ANTHROPIC_API_KEY.*NEXUS_LLM_URL.*LM Studio or Ollama"):
         calls.ask(ctx, "Go", model=name)
+
+
+def test_a_missing_key_and_a_missing_extra_are_named_together(ctx, monkeypatch):
+    monkeypatch.setitem(extras.EXTRAS, "models", extras.Extra("calling a model", ("not_installed",)))
+    both = r"extras add models.*ANTHROPIC_API_KEY"
+    with pytest.raises(Unavailable, match=both):
+        call(ctx, "nexus_ask_overseer", question="Well?")
+    with pytest.raises(Unavailable, match=r"DASHSCOPE_API_KEY.*extras add models"):
+        call(ctx, "web_search_dashscope", query="kilns")
+    assert re.search(both, call(ctx, "nero_spawn", name="wren", role="Potter")["warning"])
+    assert "extras add models" in call(ctx, "nexus_list_models")["warning"]
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "mock-key")
+    assert "extras add models" in call(ctx, "nero_configure", agent="wren", model="opus")["warning"]
+    with pytest.raises(Unavailable, match="extras add models"):
+        resolve(ctx, "opus")
 
 
 @pytest.mark.parametrize(
