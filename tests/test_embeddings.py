@@ -200,3 +200,20 @@ def test_the_local_model_finds_a_paraphrase(ctx, home):
     replies = nexus("call", "--batch", stdin=calls, env={"HF_HUB_OFFLINE": "1"}).stdout.splitlines()
     assert [[hit["id"] for hit in json.loads(reply)["result"]["items"]] for reply in replies] == [[login], [], [], []]
     assert [path.name for path in home.iterdir()] == [".nexus"]
+
+
+def test_search_adds_what_is_near_in_meaning_only_where_words_fall_short(ctx, api):
+    call(ctx, "nexus_record_decision", decision="Lease the car")
+    call(ctx, "nexus_create_task", title="Send the invoices")
+    call(ctx, "nexus_add_note", text="The vehicle is in the barn")
+
+    def hits(query, **options):
+        return [(hit["ref"], hit["matched"]) for hit in call(ctx, "nexus_search", query=query, **options)["items"]]
+
+    assert (hits("vehicle"), api.requests) == ([("note:1", "all")], 0)
+    assert hits("automobile") == [("decision:1", "meaning")]
+    assert hits("automobile barn") == [("note:1", "some"), ("decision:1", "meaning")]
+    assert hits("automobile barn", offset=1) == [("decision:1", "meaning")]
+    assert hits("automobile", kinds=["task"]) == hits("zxqv") == []
+    api.status = 500
+    assert hits("automobile barn") == [("note:1", "some")]

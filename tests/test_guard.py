@@ -90,3 +90,14 @@ def test_embeddings_find_work_that_shares_no_word_and_their_failure_leaves_the_w
             assert found(ctx, "Car wash") == ["task:1"]
         finally:
             api.shutdown()
+
+
+def test_a_plan_to_use_what_a_decision_rejected_is_caught_by_that_one_word(ctx):
+    call(ctx, "nexus_record_decision", decision="Parse command options with our own tokenizer, not argparse")
+    call(ctx, "nexus_record_decision", decision="Queue background mail in the database", alternatives=["Celery"])
+    (hit,) = call(ctx, "nexus_check_guard", title="Switch to argparse")["items"]
+    assert (hit["ref"], hit["why"]) == ("decision:1", "shares argparse; it rejected argparse")
+    assert found(ctx, "Use Celery for thumbnails") == ["decision:2"]
+    assert found(ctx, "Draw the celery and carrot icons for the menu") == []
+    call(ctx, "nexus_update_decision", id=1, lifecycle="deprecated")
+    assert found(ctx, "Switch to argparse") == []

@@ -9,9 +9,10 @@ from nexus_core.adapters import machine
 from nexus_core.adapters.git import Place
 from nexus_core.insight import critique, findings, fuel, fuel_forecast, fuel_readings, repositories
 from nexus_core.insight.findings import Finding, Severity, finding
+from nexus_core.knowledge import standing
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.kinds import BLOCKER, SESSION
+from nexus_core.store.kinds import BLOCKER, DECISION, SESSION
 from nexus_core.text import count, one_line, who
 from nexus_core.work import projects, sessions
 
@@ -130,19 +131,12 @@ def _overlaps(ctx: Context, entry: Result) -> Iterator[Finding]:
 
 
 def _contradictions(ctx: Context, project: str | None) -> Iterator[Finding]:
-    where, params = projects.scope(ctx, project)
-    for name, *ends in ctx.db.rows(
-        """SELECT p.name, r."from", a.decision, r."to", b.decision FROM links r JOIN projects p ON p.id = r.project_id
-        CROSS JOIN decisions a ON a.id = CAST(substr(r."from", 10) AS INTEGER) AND a.lifecycle != 'deprecated'
-        CROSS JOIN decisions b ON b.id = CAST(substr(r."to", 10) AS INTEGER) AND b.lifecycle != 'deprecated'"""
-        f" WHERE {where} AND r.rel = 'contradicts' AND r.\"from\" LIKE 'decision:%' AND r.\"to\" LIKE 'decision:%'"
-        f" LIMIT {_MOST}",
-        params,
-    ):
-        first, one, second, other = ends
-        title = f"{first} {one_line(one, 100)} contradicts {second} {one_line(other, 100)}"
-        todo = f"Settle {first} against {second}"
-        yield finding("contradiction", "warning", title, todo=todo, project=name, refs=[first, second])
+    for pair in list(standing.contradictions(ctx, project))[:_MOST]:
+        sides = ctx.records.load(DECISION, pair)
+        title = " contradicts ".join(f"{side['ref']} {one_line(side['decision'], 100)}" for side in sides)
+        refs = [side["ref"] for side in sides]
+        todo = f"Settle {' against '.join(refs)}"
+        yield finding("contradiction", "warning", title, todo=todo, project=sides[0]["project"], refs=refs)
 
 
 def _machine(ctx: Context) -> Iterator[Finding]:

@@ -46,12 +46,9 @@ def place_of(ctx: Context, project_id: int, root: str = "") -> Place | None:
 
 def check(ctx: Context, anchors: Sequence[Record], *, quick: bool = False) -> dict[int, Record]:
     """Each anchor's verdict, by its id. With `quick`, whatever is not reached in time keeps its last verdict."""
-    groups: dict[tuple[int, str], list[Record]] = {}
-    for anchor in anchors:
-        groups.setdefault((anchor["project_id"], anchor["root"]), []).append(anchor)
     deadline = time.monotonic() + QUICK_SECONDS if quick else None
     verdicts: dict[int, Record] = {}
-    for (project_id, root), group in groups.items():
+    for (project_id, root), group in _by_home(anchors).items():
         place = place_of(ctx, project_id, root)
         if place and ctx.visitor:
             recorded = [{name: anchor[name] for name in _RECORDED} for anchor in group]
@@ -64,6 +61,25 @@ def check(ctx: Context, anchors: Sequence[Record], *, quick: bool = False) -> di
         else:
             verdicts |= {anchor["id"]: _as_recorded(anchor, "unchecked") for anchor in group}
     return verdicts
+
+
+def last_known(ctx: Context, anchors: Sequence[Record]) -> dict[int, Record]:
+    """What `check` last found in the same worktree, without looking again. A hub keeps nothing for its visitors."""
+    verdicts: dict[int, Record] = {}
+    for home, group in _by_home(anchors).items():
+        place = None if ctx.visitor else place_of(ctx, *home)
+        if place:
+            verdicts |= _Checker(ctx, place, deadline=0).run(group)
+        else:
+            verdicts |= {anchor["id"]: _as_recorded(anchor, "unchecked") for anchor in group}
+    return verdicts
+
+
+def _by_home(anchors: Sequence[Record]) -> dict[tuple[int, str], list[Record]]:
+    groups: dict[tuple[int, str], list[Record]] = {}
+    for anchor in anchors:
+        groups.setdefault((anchor["project_id"], anchor["root"]), []).append(anchor)
+    return groups
 
 
 def for_hub(ctx: Context, recorded: Sequence[Record], times: Sequence[str], *, quick: bool) -> list[Record]:

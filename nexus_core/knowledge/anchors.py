@@ -113,12 +113,20 @@ def _confirmed(ctx: Context, anchors: Sequence[Record], verdicts: dict[int, Reco
 
 def staleness(ctx: Context, records: Sequence[Record], *, quick: bool = False) -> dict[str, str]:
     """The reason, by ref, for each of these records that is stale. `quick` bounds the time, for hooks."""
-    return _reasons(ctx, of(ctx, [record for record in records if record.get("files")]), quick)
+    anchors = of(ctx, [record for record in records if record.get("files")])
+    return _reasons(anchors, anchor_checks.check(ctx, anchors, quick=quick))
+
+
+def last_staleness(ctx: Context, records: Sequence[Record]) -> dict[str, str]:
+    """The same as of the last check, at the cost of two queries."""
+    anchors = of(ctx, [record for record in records if record.get("files")])
+    return _reasons(anchors, anchor_checks.last_known(ctx, anchors))
 
 
 def stale_records(ctx: Context, project: str | None = None) -> list[Record]:
     """A project's live records whose code has changed, newest first, each with `stale` and `stale_reason`."""
-    reasons = _reasons(ctx, ctx.records.select(ANCHOR, *projects.scope(ctx, project)), False)
+    anchors = ctx.records.select(ANCHOR, *projects.scope(ctx, project))
+    reasons = _reasons(anchors, anchor_checks.check(ctx, anchors))
     found = [record for record in load(ctx, reasons) if is_live(record)]
     return [record | {"stale": True, "stale_reason": reasons[record["ref"]]} for record in found]
 
@@ -209,8 +217,7 @@ def _with_files(ctx: Context, record: Record, entries: Iterable[str]) -> Record:
     return record if files == record["files"] else record | ctx.records.overwrite(record, {"files": files})
 
 
-def _reasons(ctx: Context, anchors: Sequence[Record], quick: bool) -> dict[str, str]:
-    verdicts = anchor_checks.check(ctx, anchors, quick=quick)
+def _reasons(anchors: Sequence[Record], verdicts: dict[int, Record]) -> dict[str, str]:
     reasons: dict[str, list[str]] = {}
     for anchor in anchors:
         if (verdict := verdicts[anchor["id"]])["state"] in STALE:

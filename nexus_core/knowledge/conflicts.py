@@ -7,13 +7,13 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from nexus_core.errors import Invalid
-from nexus_core.knowledge import gist, graph_links
+from nexus_core.knowledge import gist, graph_links, standing
 from nexus_core.knowledge.gist import Gist
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.fields import Choice
-from nexus_core.store.kinds import DECISION, LINK, Record, parse_ref
+from nexus_core.store.kinds import DECISION, Record, parse_ref
 from nexus_core.store.records import check_window
 from nexus_core.text import one_line
 from nexus_core.work import links, projects
@@ -47,14 +47,8 @@ def list_conflicts(ctx: Context, *, project: str | None = None, limit: int = 50,
     check_window(limit, offset)
     where, params = projects.scope(ctx, project)
     rows = ctx.db.rows(f"SELECT id, project_id, decision FROM decisions r WHERE {where} AND {graph_links.LIVE}", params)
-    ours = {f"decision:{row['id']}" for row in rows}
-    pairs: dict[tuple[int, int], tuple[bool, str]] = {}
-    for link in ctx.records.select(LINK, "r.rel = 'contradicts'"):
-        if link["from"] in ours or link["to"] in ours:
-            ends = [ctx.records.find(link[end]) for end in ("from", "to")]
-            ids = sorted(end["id"] for end in ends if end and end.get("lifecycle") not in (None, "deprecated"))
-            if len(set(ids)) == 2:
-                pairs.setdefault((ids[0], ids[1]), (True, link["note"] or "linked as contradicting"))
+    declared_pairs = standing.contradictions(ctx, project)
+    pairs = {pair: (True, note or "linked as contradicting") for pair, note in declared_pairs.items()}
     judged = {
         frozenset((link["from"], link["to"]))
         for link in ctx.db.rows("""SELECT "from", "to", note FROM links WHERE "from" GLOB 'decision:*'""")
@@ -134,6 +128,11 @@ def suspected(ctx: Context, decision: Record) -> list[int]:
     )
     stances = _stances([other["decision"] for other in others])
     return [other["id"] for other, theirs in zip(others, stances, strict=True) if _clash(theirs, ours)][:3]
+
+
+def rejected(decision: Record) -> list[str]:
+    """What a decision turned down: its alternatives, and what its wording says not to use."""
+    return [*decision["alternatives"], *re.findall(_REJECTION, decision["decision"][:_TEXT_LIMIT])]
 
 
 def _stances(texts: list[str]) -> list[_Stance]:

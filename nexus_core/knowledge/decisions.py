@@ -3,7 +3,8 @@
 import json
 
 from nexus_core.errors import Invalid, NotFound
-from nexus_core.knowledge import anchors, conflicts, graph_links
+from nexus_core.knowledge import anchors, conflicts, graph_links, standing
+from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.kinds import DECISION, Lifecycle, Record, Relation, refs
@@ -107,7 +108,7 @@ def update_decision(
     return anchors.sync(ctx, ctx.records.update(record, **fields))
 
 
-@operation("nexus_list_decisions", "read", toolset="spine")
+@operation("nexus_list_decisions", "read", toolset="spine", text=lambda page: render.listing(page, standing.line))
 def list_decisions(
     ctx: Context,
     *,
@@ -119,7 +120,8 @@ def list_decisions(
 ) -> Result:
     """List decisions, newest first."""
     where, params = filters.matching(ctx, DECISION, project, tag=tag, lifecycle=lifecycle)
-    return ctx.records.page(DECISION, where, params, limit=limit, offset=offset)
+    page = ctx.records.page(DECISION, where, params, limit=limit, offset=offset)
+    return page | {"items": standing.flagged(ctx, page["items"])}
 
 
 @operation("nexus_link_decisions", "write", toolset="spine")

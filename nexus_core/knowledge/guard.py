@@ -1,6 +1,6 @@
 """The guard: before work starts, has it been done, begun or decided already?"""
 
-from nexus_core.knowledge import gist, similarity
+from nexus_core.knowledge import conflicts, gist, similarity, standing
 from nexus_core.knowledge.gist import Gist
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
@@ -15,6 +15,7 @@ from nexus_core.work import projects
 
 POSSIBLE, LIKELY = 0.48, 0.75
 _CANDIDATES = 60
+_OPTIONS = 20
 _BODY_WEIGHT = 0.7
 _NEAR, _CLOSE = 0.5, 0.68
 """Cosines: near enough to back up a few shared words, and close enough to need none."""
@@ -29,7 +30,7 @@ _FINDINGS = {
 
 
 def _hit(item: Record) -> str:
-    return f"{item['match']}, {item['finding']}: {render.line(item)} [{one_line(item['why'])}]"
+    return f"{item['match']}, {item['finding']}: {standing.line(item)} [{one_line(item['why'])}]"
 
 
 def _text(page: Result) -> str:
@@ -60,6 +61,9 @@ def check_guard(ctx: Context, *, title: str, project: str | None = None, limit: 
             heading[rivals[0]] = heading.pop(rivals[1])
         score, shared = _overlap(asked, heading, body)
         reasons = [f"shares {', '.join(shared)}"] if shared else []
+        if shared and (refused := _refused(asked, record)):
+            reasons.append(f"it rejected {one_line(refused, 60)}")
+            score = max(score, POSSIBLE)
         if (cosine := cosines.get(record["ref"], 0)) >= _NEAR:
             reasons.append(f"close in meaning ({cosine:.2f})")
             score = max(score, cosine if cosine >= _CLOSE else min((cosine + score) / 2 + 0.03, LIKELY - 0.01))
@@ -71,7 +75,18 @@ def check_guard(ctx: Context, *, title: str, project: str | None = None, limit: 
             )
     items.sort(key=lambda item: (-item["score"], item["kind"] == "session", -item["id"]))
     compared = "compared by words and by meaning" if near else "compared by words"
-    return {"items": items[offset : offset + limit], "total": len(items), "compared": compared}
+    return {"items": standing.flagged(ctx, items[offset : offset + limit]), "total": len(items), "compared": compared}
+
+
+def _refused(asked: Gist, record: Record) -> str:
+    """An option that a live decision turned down, if it is at least half of what the work is about."""
+    if record["kind"] != DECISION.name or record["lifecycle"] == "deprecated":
+        return ""
+    options, subject = conflicts.rejected(record)[:_OPTIONS], gist.telling(asked)
+    for option, named in zip(options, map(gist.telling, gist.of(options)), strict=True):
+        if named and named <= subject and 2 * len(named) >= len(subject):
+            return option
+    return ""
 
 
 def _by_words(ctx: Context, asked: Gist, project_id: int | None) -> list[Record]:

@@ -19,12 +19,13 @@ from nexus_core.store.kinds.memory import MEMORY
 from nexus_core.store.records import check_window
 from nexus_core.store.terms import query_terms
 from nexus_core.text import count, one_line, size
-from nexus_core.work import projects
+from nexus_core.work import filters, projects
 
 DEPTH_LIMIT = 5_000
 """How far down the ranking a caller can read."""
 _SHOWN = 600
 _COUNTED = 3
+_NO_MEMORY = "No memory matches"
 
 
 def recall(
@@ -69,11 +70,7 @@ def matching(
     ctx: Context, project: str | None, *, tags: Sequence[str] | None = None, **equal: str | None
 ) -> ranking.Filter:
     """A project's memories that have all the tags, and whose fields equal the values. None matches anything."""
-    where, params = projects.scope(ctx, project)
-    for name, value in equal.items():
-        if value is not None:
-            where += f" AND r.{name} = :{name}"
-            params[name] = MEMORY.fields[name].clean(name, value)
+    where, params = filters.matching(ctx, MEMORY, project, **equal)
     if tags:
         # Blank tags match nothing, lest a filter that was meant to narrow takes everything.
         names = {tag.lstrip("#").casefold() for tag in Tags().clean("tags", tags)} or {""}
@@ -142,7 +139,8 @@ def _hit_text(hit: Record) -> str:
 
 
 def hits_text(page: Result) -> str:
-    return "\n".join(filter(None, [page.get("notice"), render.listing(page, _hit_text)]))
+    notice = page.get("notice", "")
+    return "\n".join(filter(None, [notice, "" if _NO_MEMORY in notice else render.listing(page, _hit_text)]))
 
 
 @operation("nexus_recall_memory", "read", toolset="memory", text=hits_text, atomic=False)
@@ -181,4 +179,4 @@ def _other_records(ctx: Context, query: str, project: str | None) -> str:
     if not total:
         return ""
     named = ", ".join(f"{kind.name}:{id}" for kind, id, _ in matches) + f" and {total - 3:,} more" * (total > 3)
-    return f"No memory matches, but nexus_search (`nexus search`) finds {named}."
+    return f"{_NO_MEMORY}, but nexus_search (`nexus search`) finds {named}."

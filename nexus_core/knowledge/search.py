@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from nexus_core.errors import Invalid
-from nexus_core.knowledge import anchors
+from nexus_core.knowledge import anchors, similarity, standing
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
@@ -18,10 +18,14 @@ from nexus_core.work import claims, links, notes, projects, sessions
 
 QUERY_LIMIT = 10_000
 _SNIPPET = 160
+_FEW = 10
+"""With fewer keyword hits than this, and none that has every word, as many are added by meaning."""
+_EMBEDDED = ("memory", "decision", "task")
 
 
 def _hit_line(hit: Record) -> str:
-    return render.line(hit, _SNIPPET) + (f"\n    {hit['snippet']}" if hit["snippet"] else "")
+    detail = "close in meaning" if hit["matched"] == "meaning" else hit["snippet"]
+    return standing.line(hit, _SNIPPET) + f"\n    {detail}" * bool(detail)
 
 
 @operation("nexus_search", "read", toolset="spine", text=lambda page: render.listing(page, _hit_line))
@@ -43,17 +47,31 @@ def search(
     check_window(limit, offset)
     query = Text(QUERY_LIMIT).clean("query", query)
     _, params = projects.scope(ctx, project)
+    project_id, wanted = params.get("project"), _searchable(kinds)
     matches, total = text_index.search(
-        ctx.db, query, project_id=params.get("project"), kinds=_searchable(kinds), limit=offset + limit
+        ctx.db, query, project_id=project_id, kinds=wanted, limit=max(offset + limit, _FEW)
     )
-    matches = matches[offset:]
+    if total < _FEW and all(how in ("some", "related") for _, _, how in matches):
+        matches = _with_meaning(ctx, query, project_id, wanted, matches)
+        total = len(matches)
+    matches = matches[offset : offset + limit]
     loaded = {
         record["ref"]: record
         for kind in {kind for kind, _, _ in matches}
         for record in ctx.records.load(kind, [id for each, id, _ in matches if each is kind])
     }
     hits = [loaded[f"{kind.name}:{id}"] | {"matched": how} for kind, id, how in matches]
-    return {"items": [hit | {"snippet": snippet(hit, query)} for hit in hits], "total": total}
+    return {"items": [hit | {"snippet": snippet(hit, query)} for hit in standing.flagged(ctx, hits)], "total": total}
+
+
+def _with_meaning(
+    ctx: Context, query: str, project_id: int | None, kinds: list[Kind], matches: list[text_index.Match]
+) -> list[text_index.Match]:
+    """The matches, followed by the other records that are near in meaning, if embeddings are on."""
+    embedded = [kind for kind in kinds if kind.name in _EMBEDDED]
+    near = similarity.similar(ctx, query, embedded, project_id, _FEW) if embedded else []
+    known = {f"{kind.name}:{id}" for kind, id, _ in matches}
+    return matches + [(KINDS[each["kind"]], each["id"], "meaning") for each, _ in near if each["ref"] not in known]
 
 
 def _searchable(names: list[str] | None) -> list[Kind]:
@@ -99,8 +117,7 @@ def get(ctx: Context, *, ref: str, history: int = 5) -> Result:
     elif kind is TASK:
         record = claims.as_seen(ctx, record)
     elif kind.name in ("decision", "memory"):
-        reason = anchors.staleness(ctx, [record], quick=True).get(record["ref"], "")
-        record |= {"stale": bool(reason), "stale_reason": reason}
+        (record,) = standing.flagged(ctx, [record], anchors.staleness(ctx, [record], quick=True))
     record["links"] = links.around(ctx, record)
     record["history"] = events.edits(ctx.db, "d.ref = :ref", {"ref": record["ref"]}, limit=history)
     return record | ({"notes": notes.on_task(ctx, record)} if kind is TASK else {})

@@ -13,13 +13,15 @@ def relay_holder(client: str, worktree: str) -> str:
     return f"{client}:relay-{zlib.crc32(worktree.encode(errors='replace')) % 16**6:06x}"
 
 
-def take_relayed(ctx: Context) -> None:
+def take_relayed(ctx: Context) -> bool:
+    """Whether a relay had kept any claim for the caller."""
     holder = relay_holder(ctx.actor.partition(":")[0], ctx.place.worktree)
     if not any(task["claimed"] for task in claims.held_by(ctx, holder)):
-        return
+        return False
     with ctx.records.change("relay", undoable=False) as event:
         for task in claims.held_by(ctx, holder):
             event.announce("Took over", ctx.records.update(task, **claims.lease(ctx)))
+    return True
 
 
 def identify(ctx: Context) -> Context:

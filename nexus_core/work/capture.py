@@ -22,7 +22,8 @@ _ECHO_WITHIN = timedelta(seconds=5)
 def record(ctx: Context, report: Report) -> Record:
     """Apply one hook call to the caller's session. Files and git are read first, outside the write lock.
 
-    The result also has `echo`: whether this is a start that another copy of the hook has just reported.
+    The result also has `echo`: whether this is a start that another copy of the hook has just reported; and
+    `relayed`: whether the session has just taken over a relay's claim.
     """
     known = sessions.of_agent(ctx, ctx.records.actor)
     place = Place(known["worktree"], deadline=ctx.deadline) if known else ctx.place
@@ -70,11 +71,10 @@ def record(ctx: Context, report: Report) -> Record:
         else:
             claims.renew(ctx)
         _queue_for_hub(ctx, session, event.message, place)
-    if before is None and session["status"] != "stopped":
-        arrivals.take_relayed(ctx)
+    relayed = before is None and session["status"] != "stopped" and arrivals.take_relayed(ctx)
     if Observation("started", "clear") in report.observations:
         _end_cleared(ctx, session)
-    return session | {"echo": "started" in happened and _is_echo(ctx, report, before)}
+    return session | {"echo": "started" in happened and _is_echo(ctx, report, before), "relayed": relayed}
 
 
 def catch_up(ctx: Context, project_id: int) -> None:

@@ -109,6 +109,16 @@ class Draft:
         self._set("working", f"Failed: {command}")
 
 
+def without_end_tags(text: str) -> str:
+    """Stored text must not end the block that labels it as data. A model reads the tag in any letter case and spacing.
+
+    The size stays the same.
+    """
+    if "nexus-brief" not in text.lower():
+        return text
+    return re.sub(r"(?i)<(\s*/\s*nexus-brief\s*)(>?)", lambda tag: f"({tag[1]}{')' * len(tag[2])}", text)
+
+
 def locate(path: str, cwd: str) -> str:
     """The canonical path of a file that a client named, or nothing if no file could have that name."""
     try:

@@ -144,7 +144,7 @@ def list_sessions(
 
 def _bridge_text(result: Result) -> str:
     saved = [f"Saved as {result[kind]['ref']}." for kind in ("session", "thought") if result[kind]]
-    hint = [] if result["session"] else ["This is a draft. Pass commit_summary to store it."]
+    hint = [] if result["session"] else ["This is a draft. Pass commit_summary (--commit) to store it."]
     return "\n".join([f"{result['summary']} · project {result['project']}", *saved, *hint])
 
 

@@ -63,15 +63,17 @@ def _is_spare_copy(report: "Report") -> bool:
 
 
 def _start(ctx: "Context", report: "Report") -> str:
-    from nexus_core.insight.brief import brief
+    from nexus_core.insight.brief import compose
     from nexus_core.work import capture
 
+    relayed = False
     # The brief only reads, so it is still worth giving when the store cannot be written.
     with _logged(f"hook {report.event}"):
         if report.session and ctx.settings.flag("capture", True):
             session = capture.record(ctx, report)
             if session["echo"]:
                 return ""
+            relayed = session["relayed"] and report.observations[0].text == "startup"
             capture.catch_up(ctx, session["project_id"])
             if report.observations[0].text == "compact":
                 from nexus_core.knowledge import first_touch
@@ -84,7 +86,7 @@ def _start(ctx: "Context", report: "Report") -> str:
         from nexus_tui.hooks import hub
 
         return hub.brief(ctx, report, _logged)
-    return brief(ctx)["text"]
+    return compose(ctx, relayed=relayed)["text"]
 
 
 def _go_on(ctx: "Context", report: "Report") -> str:

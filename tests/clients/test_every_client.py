@@ -122,7 +122,7 @@ def test_gemini_starts_briefed_and_is_captured_under_one_name(ctx, gemini, repo)
 
     first = text_of(gemini.model.requests[0])
     brief = first.partition("# Nexus brief: orchard")[2].partition("</hook_context>")[0]
-    assert TASK in brief and DECISION in brief and "KEPT-OUT" not in first
+    assert "are in your prompt" in brief and first.count(DECISION) == 1 and "KEPT-OUT" not in first
     session = session_of(ctx, "gemini")
     assert [prompt.split("\n")[0] for prompt in session["prompts"]] == [f"Take over this work: task:1 {TASK}"]
     assert session["files_touched"] == ["siren.py"] and session["process"]
