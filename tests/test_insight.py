@@ -74,7 +74,8 @@ def test_the_plan_goes_as_far_as_the_callers_fuel(ctx, clock):
     assert call(ctx.derive(actor="codex:otter"), "nexus_get_plan")["total"] == 6
 
     call(ctx, "nexus_log_usage", session_percent=10)
-    assert titles(call(ctx, "nexus_get_plan")) == []
+    plan = call(ctx, "nexus_get_plan")
+    assert (titles(plan), plan["wrap_up"]) == ([], True) and "Fuel: claude session 10% left" in plan["summary"]
     call(ctx, "nexus_claim_task", id=8)
     assert titles(call(ctx, "nexus_get_plan")) == ["Task 4"]
 

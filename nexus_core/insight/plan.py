@@ -56,7 +56,7 @@ def get_plan(
     gauges = fuel.of_caller(ctx, client)
     runway = fuel.runway(gauges, ctx.clock())
     budget = min((each for each in (minutes, runway["minutes"]) if each is not None), default=None)
-    low = any(gauge["low"] for gauge in gauges)
+    low = [gauge for gauge in gauges if gauge["low"]]
     with ctx.db.transaction(write=False):
         board = _Board(ctx, project)
         order = board.order()
@@ -86,9 +86,16 @@ def get_plan(
         advice = f"{count(fitting, 'task')} at about {fuel_readings.duration(each)} each ({basis})."
     else:
         advice = "There is no time for a task." if order else "No task is ready."
-    level = f"Fuel: {runway['basis'].removeprefix('fuel is ')}."
+    # A week that is nearly spent can still hold hours of work, so a low gauge speaks for itself.
+    levels = [f"{gauge['client']} {fuel_readings.describe(gauge, ctx.clock())}" for gauge in low]
+    level = f"Fuel: {'; '.join(levels) or runway['basis'].removeprefix('fuel is ')}."
     summary = " ".join(filter(None, [advice, why_first, level, *_way_out(ctx, gauges)]))
-    facts = {"project": projects.name_of(ctx, project), "summary": summary, "wrap_up": low, "budget_minutes": budget}
+    facts = {
+        "project": projects.name_of(ctx, project),
+        "summary": summary,
+        "wrap_up": bool(low),
+        "budget_minutes": budget,
+    }
     return {"items": items, "total": fitting, **facts, "runway": runway, **aside}
 
 
