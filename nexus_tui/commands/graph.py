@@ -7,6 +7,7 @@ from nexus_core.knowledge import graph as shape
 from nexus_core.knowledge import graph_walks
 from nexus_core.knowledge import why as reasons
 from nexus_core.knowledge.guard import check_guard
+from nexus_core.runtime.operation import Operation
 from nexus_tui.commands import options as opt
 from nexus_tui.commands.output import run
 from nexus_tui.commands.registry import Noun, command, group
@@ -122,64 +123,26 @@ def centrality(
     run(shape.centrality, as_json)(sort=sort, project=opt.scope(project, everywhere), limit=limit, offset=offset)
 
 
-@graph.command()
-def holes(
-    project: opt.Project = None,
-    everywhere: opt.Everywhere = False,
-    limit: opt.Limit = 20,
-    offset: opt.Offset = 0,
-    as_json: opt.Json = False,
-) -> None:
-    """List the clusters of decisions that have no link between them.
+def _add_list(name: str, operation: Operation[...], about: str, *, shown: int = 50, empty: str = "") -> None:
+    """A subcommand that pages through one project's results, or all projects'."""
 
-    Example: `nexus graph holes`
-    """
-    run(shape.holes, as_json)(project=opt.scope(project, everywhere), limit=limit, offset=offset)
+    def listing(
+        project: opt.Project = None,
+        everywhere: opt.Everywhere = False,
+        limit: opt.Limit = shown,
+        offset: opt.Offset = 0,
+        as_json: opt.Json = False,
+    ) -> None:
+        run(operation, as_json, empty=empty)(project=opt.scope(project, everywhere), limit=limit, offset=offset)
 
-
-@graph.command()
-def orphans(
-    project: opt.Project = None,
-    everywhere: opt.Everywhere = False,
-    limit: opt.Limit = 50,
-    offset: opt.Offset = 0,
-    as_json: opt.Json = False,
-) -> None:
-    """List the decisions that are linked to nothing.
-
-    Example: `nexus graph orphans`
-    """
-    run(shape.orphans, as_json, empty="No orphans.")(project=opt.scope(project, everywhere), limit=limit, offset=offset)
+    listing.__doc__ = f"{about}\n\nExample: `nexus graph {name}`"
+    graph.command(name)(listing)
 
 
-@graph.command()
-def stale(
-    project: opt.Project = None,
-    everywhere: opt.Everywhere = False,
-    limit: opt.Limit = 50,
-    offset: opt.Offset = 0,
-    as_json: opt.Json = False,
-) -> None:
-    """List the decisions whose code has been rewritten or removed.
-
-    Example: `nexus graph stale`
-    """
-    run(reasons.list_stale_decisions, as_json)(project=opt.scope(project, everywhere), limit=limit, offset=offset)
-
-
-@graph.command()
-def conflicts(
-    project: opt.Project = None,
-    everywhere: opt.Everywhere = False,
-    limit: opt.Limit = 50,
-    offset: opt.Offset = 0,
-    as_json: opt.Json = False,
-) -> None:
-    """List pairs of decisions that contradict each other, or seem to.
-
-    Example: `nexus graph conflicts`
-    """
-    run(disputes.list_conflicts, as_json)(project=opt.scope(project, everywhere), limit=limit, offset=offset)
+_add_list("holes", shape.holes, "List the clusters of decisions that have no link between them.", shown=20)
+_add_list("orphans", shape.orphans, "List the decisions that are linked to nothing.", empty="No orphans.")
+_add_list("stale", reasons.list_stale_decisions, "List the decisions whose code has been rewritten or removed.")
+_add_list("conflicts", disputes.list_conflicts, "List pairs of decisions that contradict each other, or seem to.")
 
 
 @graph.command()
