@@ -60,29 +60,30 @@ def search(
     if not terms:
         return _scan(db, query.strip(), project_id, kinds, limit)
     where, params = _scope(project_id, kinds)
+    found: dict[int, str] = {}
 
-    def count(expression: str) -> int:
-        return db.value(f"SELECT count(*) FROM text_index WHERE {where}", {**params, "match": expression})
+    def gather(how: str, expression: str) -> int:
+        """Add its best matches while there is room, and count them all in the same pass."""
+        if len(found) >= limit:
+            return db.value(f"SELECT count(*) FROM text_index WHERE {where}", {**params, "match": expression})
+        rows = db.rows(
+            f"WITH hits AS MATERIALIZED (SELECT rowid AS id, bm25(text_index, {_TITLE_WEIGHT}, 1.0) AS score"
+            f" FROM text_index WHERE {where})"
+            " SELECT id, (SELECT count(*) FROM hits) FROM hits ORDER BY score, id DESC LIMIT :limit",
+            {**params, "match": expression, "limit": limit},
+        )
+        for rowid, _ in rows:
+            found.setdefault(rowid, how)
+        return rows[0][1] if rows else 0
 
-    some = " OR ".join([term for term in terms if term.strip('"') not in _WEAK_WORDS] or terms)
-    tiers = {"all": " AND ".join(terms), "some": some} if len(terms) > 1 else {"all": some}
-    total = count(some)
+    total = gather("all", " AND ".join(terms))
+    if len(terms) > 1:
+        total = gather("some", " OR ".join([term for term in terms if term.strip('"') not in _WEAK_WORDS] or terms))
     # Nothing matches whole words, so the last one may be only half typed.
     if not total and (word := re.search(r'"\w{3,}"(?=\)?$)', terms[-1])):
-        tiers = {"prefix": word[0] + "*"}
-        total = count(tiers["prefix"])
+        total = gather("prefix", word[0] + "*")
     if not total and (related := " OR ".join(filter(None, map(word_forms.others, terms[:_RELATED_TERMS])))):
-        tiers = {"related": related}
-        total = count(related)
-    found: dict[int, str] = {}
-    for how, expression in tiers.items():
-        if len(found) < min(limit, total):
-            for rowid in db.column(
-                f"SELECT rowid FROM text_index WHERE {where}"
-                f" ORDER BY bm25(text_index, {_TITLE_WEIGHT}, 1.0), rowid DESC LIMIT :limit",
-                {**params, "match": expression, "limit": limit},
-            ):
-                found.setdefault(rowid, how)
+        total = gather("related", related)
     by_code = {kind.code: kind for kind in kinds}
     best = list(found.items())[:limit]
     return [(by_code[(rowid >> _ID_BITS) % 2**_KIND_BITS], rowid % 2**_ID_BITS, how) for rowid, how in best], total
