@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nexus_core.adapters import files, programs
+from nexus_core.adapters.repository import git_variables
 from nexus_core.errors import Busy, Invalid, Unavailable
 from nexus_core.masking import mask
 from nexus_core.text import one_line
@@ -19,7 +20,6 @@ TIMEOUT = 120.0
 _URL = r"(?i)(?:https?|ssh|git|file)://.+|\w[\w.-]*@\w[\w.-]*:.+"
 # Links become plain files, so that a repository cannot point a reader at the user's own.
 _CLONE = "git clone --quiet --depth 1 --no-tags --template= --config core.symlinks=false"
-_OUTER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 class Checkout(NamedTuple):
@@ -83,8 +83,7 @@ def _folder(home: str, url: str) -> Path:
 
 def _clone(url: str, target: Path, timeout: float, check: Callable[[], None]) -> str:
     address, _, branch = url.partition("#")
-    env = {name: value for name, value in os.environ.items() if name not in _OUTER_REPOSITORY}
-    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+    env = git_variables() | {"GIT_LFS_SKIP_SMUDGE": "1"}
     clone = [*_CLONE.split(), *[f"--branch={branch}"] * bool(branch), "--", address, str(target)]
     for command in (clone, ["git", "-C", str(target), "rev-parse", "--verify", "HEAD"]):
         done = programs.run(command, timeout=timeout, env=env, check=check)

@@ -23,7 +23,8 @@ DIFF_LIMIT = 500_000
 READING_DIFFS = ("--no-color", "--no-ext-diff", "--no-textconv")
 _LOG = ("log", "--no-show-signature", f"--max-count={LONGEST_LOG}")
 # Set when Nexus is itself run by a git hook, and they would send git to that repository.
-_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true", "LANGUAGE": "C"}
 
 
 class GitFailed(NexusError):
@@ -159,6 +160,11 @@ class Repository:
         return found
 
 
+def git_variables(env: Mapping[str, str] | None = None) -> dict[str, str]:
+    """With these, git keeps to its folder, and can neither ask for a password nor, while reading, lock the index."""
+    return {name: value for name, value in (env or os.environ).items() if name not in _ELSEWHERE} | _QUIET
+
+
 def run_git(
     folder: str,
     *arguments: str,
@@ -167,11 +173,9 @@ def run_git(
     env: Mapping[str, str] | None = None,
     **options: Any,
 ) -> programs.Outcome:
-    """Git in any folder. It can neither ask for a password nor, while reading, take the index lock."""
-    quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true", "LANGUAGE": "C"}
-    env = {name: value for name, value in (env or os.environ).items() if name not in _ELSEWHERE} | quiet
+    """Git in any folder."""
     command = ["git", "-c", "core.quotePath=false", *arguments]
-    done = programs.run(command, cwd=folder, env=env, timeout=timeout, limit=limit, **options)
+    done = programs.run(command, cwd=folder, env=git_variables(env), timeout=timeout, limit=limit, **options)
     advice = f"Run it in {folder} to see more."
     if done.exit_code is None:
         raise TimedOut(f"git {arguments[0]} took more than {timeout:.0f} s, and was stopped.", advice)

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 
 from nexus_core.adapters import programs
-from nexus_core.adapters.repository import OUTPUT_LIMIT, GitFailed
+from nexus_core.adapters.repository import OUTPUT_LIMIT, GitFailed, git_variables
 from nexus_core.text import one_line
 
 LARGEST_FILE = 2_000_000
@@ -17,7 +17,6 @@ MOST_FILES = 5_000
 _NAMES_ONLY = ("--write-tree", "--name-only", "--no-messages", "-z")
 _SETTINGS = ("-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}")
 _IDENTITY = {f"GIT_{role}_{part}": "nexus" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 def attempt(folder: str, ours: str, theirs: str, env: Mapping[str, str]) -> tuple[str, list[str]]:
@@ -40,9 +39,7 @@ class Trial:
 
     def __init__(self, folder: str, env: Mapping[str, str], check: Callable[[], None]) -> None:
         self._folder, self._check = folder, check
-        self._env = (
-            {name: value for name, value in env.items() if name not in _ELSEWHERE} | _IDENTITY | {"LANGUAGE": "C"}
-        )
+        self._env = git_variables(env) | _IDENTITY
 
     def __enter__(self) -> "Trial":
         objects = self._git(self._folder, "rev-parse", "--path-format=absolute", "--git-path", "objects")
