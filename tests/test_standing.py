@@ -4,7 +4,7 @@ import subprocess
 
 from nexus_core.knowledge import first_touch
 from nexus_core.runtime import dispatch
-from tests.support import call, commit
+from tests.support import call, commit, nexus
 
 CODE = "def total(lines):\n    return sum(line.cents * line.quantity for line in lines)\n"
 LISTS = {"nexus_search": {"query": "cents"}, "nexus_list_decisions": {}, "nexus_check_guard": {"title": "money cents"}}
@@ -23,6 +23,7 @@ def test_lists_repeat_the_last_verdict_without_git_until_the_record_is_confirmed
     with monkeypatch.context() as patch:
         patch.delattr(subprocess, "Popen")
         assert [text.count("[stale: ledger.py was rewritten in commit") for text in texts(ctx)] == [2, 1, 1]
+    assert "[stale: ledger.py was rewritten" in nexus("search", "money").stdout
     call(ctx, "nexus_confirm_decision", id=1)
     assert [text.count("[stale") for text in texts(ctx)] == [1, 0, 0]
 

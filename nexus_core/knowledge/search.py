@@ -24,8 +24,7 @@ _EMBEDDED = ("memory", "decision", "task")
 
 
 def _hit_line(hit: Record) -> str:
-    detail = "close in meaning" if hit["matched"] == "meaning" else hit["snippet"]
-    return standing.line(hit, _SNIPPET) + f"\n    {detail}" * bool(detail)
+    return standing.line(hit, _SNIPPET) + (f"\n    {hit['snippet']}" if hit["snippet"] else "")
 
 
 @operation("nexus_search", "read", toolset="spine", text=lambda page: render.listing(page, _hit_line))
@@ -61,7 +60,9 @@ def search(
         for record in ctx.records.load(kind, [id for each, id, _ in matches if each is kind])
     }
     hits = [loaded[f"{kind.name}:{id}"] | {"matched": how} for kind, id, how in matches]
-    return {"items": [hit | {"snippet": snippet(hit, query)} for hit in standing.flagged(ctx, hits)], "total": total}
+    for hit in hits:
+        hit["snippet"] = "close in meaning" if hit["matched"] == "meaning" else snippet(hit, query)
+    return {"items": standing.flagged(ctx, hits), "total": total}
 
 
 def _with_meaning(

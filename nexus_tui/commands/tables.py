@@ -19,9 +19,19 @@ def print_records(page: Result) -> None:
     else:
         for item in items:
             snippet = f" {item['snippet']}" if item.get("snippet") else ""
-            print(printable((f"{one_line(item['project'] or '')}: " if several else "") + render.line(item) + snippet))
+            line = render.line(item) + _marks(item) + snippet
+            print(printable((f"{one_line(item['project'] or '')}: " if several else "") + line))
     if page["total"] > len(items):
         print(f"Showing {len(items):,} of {page['total']:,}. Use --limit or --offset for more.", file=sys.stderr)
+
+
+def _marks(item: Record) -> str:
+    """A stale memory says so among its remarks."""
+    if item["kind"] != "decision":
+        return ""
+    from nexus_core.knowledge import standing
+
+    return standing.marks(item)
 
 
 def _print_table(items: list[Record], several: bool) -> None:
@@ -38,6 +48,7 @@ def _print_table(items: list[Record], several: bool) -> None:
             state, author, time = render.state(item), item.get("updated_by") or item["author"], item["updated_at"]
             title = Text(one_line(KINDS[item["kind"]].title(item), 300))
             title.append("".join(f" · {remark}" for remark in render.remarks(item)), "dim")
+            title.append(_marks(item), "yellow")
             title.append(f"\n{item['snippet']}" if item.get("snippet") else "", "dim")
         project = Text(one_line(item["project"] or "", 30) if several else "", "blue")
         when = Text(f"{who(author)}, {clock.ago(time, clock.system_clock())}", "dim")

@@ -33,6 +33,8 @@ def test_tasks_and_decisions_keep_and_filter_by_every_field(ctx):
     assert field(call(ctx, "nexus_list_decisions", limit=1), "decision") == ["Glaze twice"]
     call(ctx, "nexus_update_decision", id=3, confidence=0.25, project="grove")
     assert field(call(ctx, "nexus_list_decisions", project="grove"), "confidence") == [0.25]
+    call(ctx, "nexus_update_decision", id=1, tags=["Money"])
+    assert field(call(ctx, "nexus_list_decisions", tag="#money"), "decision") == ["Use cents"]
 
 
 def test_another_project_is_read_and_written_by_name(ctx):
