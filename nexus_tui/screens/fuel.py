@@ -146,7 +146,7 @@ class FuelScreen(ProbedPage):
         if any(days.values()):
             await self.daily.show(daily_bars(days, lambda dollars: f"${dollars:,g}", "$accent"))
         else:
-            why = "These models have no price yet." if report["calls"] else "Nothing spent in this time."
+            why = "These models have no price yet." if report["unpriced_models"] else "Nothing spent in this time."
             self.daily.say(f"{why} {self.app.key_for('spend.period')} changes the period.")
 
     def ticked(self) -> None:

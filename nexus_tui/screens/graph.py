@@ -184,6 +184,15 @@ class GraphScreen(DecisionActions):
         await self._draw()
         self.redescribe()
 
+    async def turn_to(self, name: str) -> None:
+        """A view, or `conflict:3:7`."""
+        kind, *ids = name.split(":")
+        await super().turn_to("conflicts" if kind == "conflict" else name)
+        if kind == "conflict" and isinstance(self.view, graph_views.Conflicts):
+            # The list may not have been worked out yet.
+            await self.view.survey(object())
+            await self.view.select(tuple(map(int, ids)))
+
     async def reveal(self, ref: str) -> None:
         if ref.startswith("decision:") and self.focused is self.view and not self._disputing:
             await self.view.select(ref)

@@ -56,7 +56,7 @@ def records(app: Frame) -> Picker:
 
     def draw(hit: Record, width: int) -> list[Part]:
         title = cells.line((f"{hit['ref']} ", "$secondary"), one_line(KINDS[hit["kind"]].title(hit)))
-        state = (render.state(hit).replace("_", " "), MUTED)
+        state = ("stale", "$warning") if hit.get("stale") else (render.state(hit).replace("_", " "), MUTED)
         return [cells.spread(title, state, width), (f"  {hit['snippet'] or render.byline(hit)}", MUTED)]
 
     return Picker(

@@ -18,6 +18,8 @@ class Destination(NamedTuple):
     page: str
     """`module:Class`."""
     aliases: str = ""
+    short: str = ""
+    """For its tab in a narrow window."""
 
     @property
     def name(self) -> str:

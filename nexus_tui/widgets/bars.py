@@ -1,6 +1,8 @@
 """The line at the top of every screen, and the line of keys at the bottom."""
 
 import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -9,6 +11,7 @@ from textual.widget import Widget
 
 from nexus_core.text import one_line
 from nexus_tui.shell.actions import is_typed, shown
+from nexus_tui.shell.navigation import Destination
 from nexus_tui.widgets import cells
 from nexus_tui.widgets.cells import MUTED
 
@@ -59,22 +62,35 @@ class TopBar(Bar):
         flags = {"! stale": stale, "! folder gone": gone, "read-only": self.app.store.readonly, "demo": self.app.demo}
         flags["! not the hub"] = bool(self.app.store.hub)
         right: list[Item] = [(cells.line((f"{flag}  ", "$warning")), "") for flag, on in flags.items() if on]
-        right.append((cells.line((one_line(self.app.project_name, 28), "bold"), (" ▾ ", MUTED)), "app.project"))
-        # As the window narrows, the other screens' names go first, and then the program's own.
-        short = self._tabs(named=False)
-        fitting = (tabs for tabs in (self._tabs(named=True), short) if _width(tabs + right) < self.size.width)
-        return self.lay_out(next(fitting, short[1:]), right)
+        for tabs, name_width in self._layouts():
+            project = cells.line((one_line(self.app.project_name, name_width), "bold"), (" ▾ ", MUTED))
+            if _width(tabs + right) + project.cell_length < self.size.width:
+                break
+        return self.lay_out(tabs, [*right, (project, "app.project")])
 
-    def _tabs(self, *, named: bool) -> list[Item]:
-        tabs: list[Item] = [(cells.line((" ◆ Nexus ", "bold $accent")), "app.commands")]
+    def _layouts(self) -> Iterator[tuple[list[Item], int]]:
+        """Tabs and the room for the project's name, widest first. Bare keys are the last resort."""
+        program: Item = (cells.line((" ◆ Nexus ", "bold $accent")), "app.commands")
+        yield [program, *self._tabs(lambda place: f" {place.title} ")], 28
+        yield [program, *self._tabs(partial(_short_name, 6))], 28
+        for longest in (6, 5, 4):
+            yield self._tabs(partial(_short_name, longest)), 15
+        yield self._tabs(lambda _: " "), 28
+
+    def _tabs(self, name: Callable[[Destination], str]) -> list[Item]:
+        tabs: list[Item] = []
         for place in self.app.DESTINATIONS:
             id = f"screen.{place.name}"
             key = "".join(self.app.keymap.remapped.get(id, (place.key,))[:1])
             if place.name == self.app.current_mode:
                 tabs.append((cells.line((f" {key or ':'} {place.title} ", "bold reverse $primary")), id))
             elif key:
-                tabs.append((cells.line((f" {key} ", "$primary"), (f"{place.title} " * named, MUTED)), id))
+                tabs.append((cells.line((f" {key}", "$primary"), (name(place), MUTED)), id))
         return tabs
+
+
+def _short_name(longest: int, place: Destination) -> str:
+    return place.title if len(place.title) <= longest else place.short or place.title
 
 
 class KeyBar(Bar):

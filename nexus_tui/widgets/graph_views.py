@@ -152,7 +152,11 @@ class Conflicts(Resolving, Analysis):
         found = conflicts.list_conflicts(ctx, project=self._page.project, limit=MOST)
         for item in found["items"]:
             old, new = item["old"], item["new"]
-            item |= {"ref": new["ref"], "pair": (old["id"], new["id"]), "label": f"{title(old)} {title(new)}"}
+            item |= {
+                "ref": new["ref"],
+                "pair": tuple(sorted((old["id"], new["id"]))),
+                "label": f"{title(old)} {title(new)}",
+            }
         return found
 
     @staticmethod

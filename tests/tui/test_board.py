@@ -163,3 +163,20 @@ async def test_a_ghost_pass_on_the_selected_task(ctx, repo):
     async with cockpit((80, 24)) as user:
         await user.press("i")
         await user.sees("Ghost pass on task:1", "No test found for prune.py", "used by: [b]winter.py")
+
+
+async def test_needs_you_leads_to_tasks_in_review_and_to_conflicts_until_they_are_settled(ctx):
+    create_task(ctx, title="Prune the pears", status="review")
+    for text in ("Water at dawn", "Water at dusk", "Net the cherries", "Leave the fruit to the birds"):
+        call(ctx, "nexus_record_decision", decision=text)
+    for first in (1, 3):
+        call(ctx, "nexus_link_decisions", **{"from": first}, to=first + 1, rel="contradicts")
+    async with cockpit((80, 24)) as user:
+        await user.sees("Needs you 3", "◆ review Prune the pears", "◆ settle Leave the fruit", "2Dash", "4Fuel", "7Log")
+        user.app.screen.needs.focus()
+        await user.press("enter")
+        assert (user.selected["ref"], user.app.focused.title) == ("task:1", "Review")
+        user.app.screen.needs.focus()
+        await user.press("j", "j", "enter", ">", "1")
+        await user.sees("Needs you 2")
+    assert [ctx.records.find(f"decision:{id}")["lifecycle"] for id in (1, 3)] == ["deprecated", "active"]
