@@ -20,6 +20,11 @@ _SHOWN = 30_000
 """Bytes of output in the text form."""
 
 
+def joined(words: list[str]) -> str:
+    """A command line that this system splits into these words again."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
 def outcome_text(result: Result) -> str:
     state = "Stopped at its time limit" if result["timed_out"] else f"Exit {result['exit_code']}"
     output, errors = result["stdout"].rstrip(), result["stderr"].rstrip()
@@ -71,7 +76,7 @@ def _run(
         raise Forbidden("Nexus was opened read-only.", "Open it without --readonly to run commands.")
     Number(0.01, LONGEST, whole=False).clean("timeout", timeout)
     if more:
-        command += " " + (subprocess.list2cmdline(more) if os.name == "nt" else shlex.join(more))
+        command += " " + joined(more)
     words, folder, env = policy.command(ctx, command, shell=shell), policy.folder(ctx, cwd), policy.environment(ctx)
     own_tools.command(ctx, command, folder=folder, stdin=stdin)
     # A misspelt program is the caller's mistake, and must not count against the tool.

@@ -1,6 +1,3 @@
-import os
-import shlex
-import subprocess
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any, get_args
@@ -15,6 +12,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
 from nexus_core.store.fields import Choice
 from nexus_core.text import printable
+from nexus_core.workspace.commands import joined
 from nexus_tui.commands import options as opt
 from nexus_tui.commands.output import print_json, run, showing_progress
 from nexus_tui.commands.registry import group
@@ -30,7 +28,7 @@ Place = Annotated[Where | None, typer.Option("--where", help="With workers on ot
 
 def command_line(words: list[str]) -> str:
     """One word is a whole line already."""
-    return words[0] if len(words) == 1 else (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words)
+    return words[0] if len(words) == 1 else joined(words)
 
 
 def report(begin: Callable[[Context], Result], wait: bool, as_json: bool) -> None:

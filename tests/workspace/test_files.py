@@ -81,7 +81,7 @@ def test_the_output_cap_holds_for_json_too(ctx, repo, monkeypatch):
         ("fs_write", {"path": "a\0b", "content": ""}, Invalid, "NUL"),
         ("fs_delete", {"path": "gone"}, NotFound, "does not exist"),
         ("fs_delete", {"path": "", "recursive": True}, Forbidden, "workspace"),
-        ("fs_list", {"path": "README.md"}, Invalid, "cannot be used"),
+        ("fs_list", {"path": "README.md"}, Invalid, "is a file"),
         ("fs_search", {}, Invalid, "pattern or glob"),
         ("fs_search", {"pattern": "(", "regex": True}, Invalid, "regular expression"),
         ("fs_search", {"pattern": "(a{9999}){9999}", "regex": True}, Invalid, "repeats"),
@@ -168,6 +168,9 @@ def test_listing(ctx, repo):
     assert paths(call(ctx, "fs_search", glob="test_*")) == ["src/test_a.py"]
     page = call(ctx, "fs_list", path="src", limit=1, offset=1)
     assert browse.list_folder.text(page) == "src/b.ts (0 B)\nShowing 1 of 3. Go on with offset=2."
+    for glob in ("src/*.py,!src/test_*", "a.py", "src/**/a.py"):
+        assert paths(call(ctx, "fs_list", path="src", glob=glob)) == ["src/a.py"]
+    assert "Pass recursive" in call(ctx, "fs_list", glob="*.py")["warning"]
 
 
 def test_searching(ctx, repo):
@@ -184,6 +187,15 @@ def test_searching(ctx, repo):
         assert [
             each["line"] for each in call(ctx, "fs_search", pattern=pattern, regex=True, path="a.py")["items"]
         ] == lines
+    assert "pass regex" in call(ctx, "fs_search", pattern="one|three")["warning"]
+    assert "warning" not in call(ctx, "fs_search", pattern="four()")
+
+
+def test_matches_that_lie_close_together_show_each_line_once(ctx, repo):
+    write(repo, {"a.txt": "\n".join("-xx-x---x------x")})
+    shown = browse.search.text(call(ctx, "fs_search", pattern="x", path="a.txt", context=2))
+    assert [int(line) for line in re.findall(r":(\d+)[:-] ", shown)] == [*range(1, 12), 14, 15, 16]
+    assert re.findall(r":(\d+): x", shown) == ["2", "3", "5", "9", "16"]
 
 
 def test_a_pattern_that_backtracks_is_stopped(ctx, repo, monkeypatch):

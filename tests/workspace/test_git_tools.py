@@ -45,9 +45,53 @@ def test_from_change_to_commit(ctx, repo):
         call(ctx, "git_commit", message="Empty")
     call(ctx, "git_add", files=["."])
     assert call(ctx, "git_add", files=["README.md"], unstage=True)["staged"] == []
-    call(ctx, "git_commit", message="The rest", all=True)
+    assert call(ctx, "git_commit", message="The rest\n\nWhy", all=True)["receipt"].endswith(" The rest")
     assert call(ctx, "git_status")["clean"]
     assert ctx.db.value("SELECT count(*) FROM events WHERE message LIKE 'Committed %'") == 3
+
+
+def test_names_that_git_would_misread_are_explained(ctx, repo):
+    with pytest.raises(NotFound, match='no "gone" to stage'):
+        call(ctx, "git_add", files=["gone"])
+    for tool in ("git_log", "git_diff"):
+        assert "not patterns" in call(ctx, tool, files=["*.md"])["warning"]
+    with pytest.raises(Invalid, match="range"):
+        call(ctx, "git_diff", ref="main..main", staged=True)
+    assert "whole files" in call(ctx, "review_code", files=["README.md"])["warning"]
+
+
+def test_each_tool_works_in_the_repository_on_the_branch_and_with_the_remote_that_it_is_given(ctx, repo, peer):
+    git(repo, "push", "-q", "origin", "main:old")
+    git(repo, "remote", "remove", "origin")
+    git(repo, "clone", "-q", str(peer.with_name("origin.git")), "inner")
+    inner, untouched = repo / "inner", git(repo, "for-each-ref")
+    git(inner, "remote", "add", "fork", str(peer))
+    commit(inner, "Later")
+
+    def use(tool, **arguments):
+        return call(ctx, tool, cwd="inner", **arguments)
+
+    use("git_checkout", branch="topic", create=True, start="origin/old")
+    write(inner, {"README.md": "Kiln\n", "a.txt": "a\n"})
+    assert use("git_add", files=["."])["staged"] == ["README.md", "a.txt"]
+    diff = use("git_diff", staged=True, files=["a.txt"])["diff"]
+    assert "+a" in diff and "Kiln" not in diff
+    use("git_commit", message="Topic")
+    assert git(inner, "log", "--format=%s").split() == ["Topic", "Start"]
+    assert (use("git_status")["branch"], use("review_code", base="origin/old")["added"]) == ("topic", 2)
+    names = [each["name"] for each in use("git_branches")["items"]]
+    assert sorted(names) == ["main", "topic"]
+    assert [[each["name"] for each in use("git_branches", limit=1, offset=n)["items"]] for n in (0, 1)] == [
+        names[:1],
+        names[1:],
+    ]
+    use("git_checkout", branch="main")
+    use("git_push", remote="fork", branch="topic")
+    assert git(peer, "log", "-1", "--format=%s", "topic") == "Topic" and not git(inner, "ls-remote", "origin", "topic")
+    use("git_pull", remote="fork", branch="topic", strategy="merge")
+    assert (inner / "a.txt").exists() and git(repo, "for-each-ref") == untouched
+    call(ctx, "git_clone", url="inner", path="third", branch="topic")
+    assert git(repo / "third", "branch", "--show-current") == "topic"
 
 
 def test_history(ctx, repo):

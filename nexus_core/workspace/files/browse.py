@@ -1,8 +1,10 @@
 """Listing folders and searching the files in them."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ PATTERN_LIMIT = 1_000
 PAGE_LIMIT = 10_000
 _LINE = 300
 _SECONDS_A_FILE = 5.0
+_LIKE_A_REGEX = r"\.[*+]|[|\\]|^\^|\$$|\][*+]"
 
 
 def reachable_files(ctx: Context, root: Path) -> dict[str, os.stat_result]:
@@ -31,18 +34,22 @@ def reachable_files(ctx: Context, root: Path) -> dict[str, os.stat_result]:
     return {name: found[name] for name in sorted(found) if allowed.allows(os.path.join(root, name))}
 
 
-def glob_matcher(glob: str | None) -> Callable[[str], bool]:
-    """Patterns as in .gitignore, with commas between them, and one level of `{a,b}`."""
+def glob_matcher(ctx: Context, root: Path, glob: str | None) -> Callable[[str], bool]:
+    """A test of names below `root`. Patterns are as in .gitignore, with commas between them and one level of `{a,b}`.
+
+    They may start from `root` or, like the paths in results, from the workspace.
+    """
     if not glob:
         return lambda _: True
     import regex
     from pathspec import GitIgnoreSpec
 
-    patterns = []
+    patterns, prefix = list[str](), _prefix(ctx, root)
     for each in regex.findall(r"(?:\{[^{}]*\}|[^,])+", glob[:PATTERN_LIMIT]):
         before, _, rest = each.strip().removeprefix("./").partition("{")
         choices, _, after = rest.partition("}")
-        patterns += [before + choice + after for choice in choices.split(",")]
+        for pattern in (before + choice + after for choice in choices.split(",")):
+            patterns += dict.fromkeys([pattern, regex.sub(f"^(!?){regex.escape(prefix)}(?<=/)(?=.)", r"\1/", pattern)])
     # Each further wildcard multiplies the time that a mismatch takes.
     if len(glob) > PATTERN_LIMIT or any(len(regex.findall(r"\*+", each)) > 5 for each in patterns):
         raise Invalid("glob is too long.", f"Use at most {PATTERN_LIMIT:,} characters, and 5 wildcards a pattern.")
@@ -91,14 +98,19 @@ def list_folder(
         glob: Only names like these: `*.py,!test_*`.
     """
     check_window(limit, offset)
-    wanted, root = glob_matcher(glob), policy.path(ctx, path or ".")
+    root, deep = policy.path(ctx, path or "."), recursive or "/" in (glob or "")
+    wanted = glob_matcher(ctx, root, glob)
+    if os.path.isfile(root):
+        raise Invalid(f"{shown(path)} is a file, not a folder.", "Use fs_read or fs_info.")
     with reaching(path or "."), os.scandir(root) as scan:
-        if recursive or "/" in (glob or ""):
+        if deep:
             names = list(reachable_files(ctx, root))
         else:
             ordered = sorted(scan, key=lambda entry: (not entry.is_dir(follow_symlinks=False), entry.name))
             names = [entry.name for entry in ordered]
     names = list(filter(wanted, names))
+    if glob and not deep and not names:
+        ctx.warnings.append("The folders in it were not looked into. Pass recursive for that.")
     prefix, items = _prefix(ctx, root), []
     for name in names[offset : offset + min(limit, PAGE_LIMIT)]:
         with suppress(OSError):
@@ -123,9 +135,21 @@ def _match_text(item: Result) -> str:
     return "\n".join(f"{item['path']}:{at}{':' if at == item['line'] else '-'} {text}" for at, text in lines)
 
 
+def _without_overlap(items: list[Result]) -> list[Result]:
+    """Matches that lie close together share their context, and each line is shown once."""
+    trimmed = [dict(item) for item in items]
+    for earlier, later in pairwise(trimmed):
+        if earlier["path"] == later["path"]:
+            between = later["line"] - earlier["line"] - 1
+            earlier["after"] = earlier["after"][:between]
+            later["before"] = later["before"][max(0, len(later["before"]) + len(earlier["after"]) - between) :]
+    return trimmed
+
+
 def _search_text(page: Result) -> str:
     if "searched" not in page:
         return _list_text(page)
+    page = page | {"items": _without_overlap(page["items"])}
     skipped = f"{count(page['skipped'], 'file')} not searched: binary, unreadable or over 2 MB." * bool(page["skipped"])
     return f"{_page_text(page, _match_text, 'No match in ' + count(page['searched'], 'file') + '.')}\n{skipped}".strip()
 
@@ -168,6 +192,8 @@ def search(
             if offset < found["total"] <= offset + min(limit, PAGE_LIMIT):
                 lines = lines or (text or "").removesuffix("\n").split("\n")
                 found["items"].append({"path": name} | _excerpt(lines, index, column, context))
+    if not found["total"] and not regex and re.search(_LIKE_A_REGEX, pattern):
+        ctx.warnings.append("pattern was taken as plain text. If it is a regular expression, pass regex.")
     return found
 
 
@@ -191,7 +217,8 @@ def _compile(pattern: str, is_regex: bool, case_sensitive: bool) -> Any:
 
 
 def _texts(ctx: Context, path: str, glob: str | None) -> Iterator[tuple[str, str | None]]:
-    wanted, root = glob_matcher(glob), policy.path(ctx, path)
+    root = policy.path(ctx, path)
+    wanted = glob_matcher(ctx, root, glob)
     if not os.path.isdir(root):
         yield name_of(ctx, root), text_of(root, path).replace("\r\n", "\n")
         return

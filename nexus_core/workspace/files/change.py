@@ -37,6 +37,15 @@ def write(ctx: Context, *, path: str, content: str, append: bool = False, encodi
         data = content.encode(encoding or "utf-8")
     except (LookupError, ValueError) as error:
         raise Invalid(f"content cannot be written in that encoding: {error}.", "Check content and encoding.") from None
+    existed, kept = put(ctx, place, path, data, append=append, byte_order_mark="".encode(encoding or "utf-8"))
+    verb = "Created" if not existed else "Appended to" if append else "Overwrote" if kept else "Unchanged:"
+    return _done(ctx, verb, place, kept, f" ({byte_count(len(data))})") | {"bytes": len(data), "created": not existed}
+
+
+def put(
+    ctx: Context, place: Path, path: str, data: bytes, *, append: bool = False, byte_order_mark: bytes = b""
+) -> tuple[bool, str | None]:
+    """Write where the caller may. Returns whether the file existed, and the trash's id for what it held."""
     trash, kept = Trash(ctx), None
     with reaching(path), trash.locked():
         existed = place.exists()
@@ -45,12 +54,11 @@ def write(ctx: Context, *, path: str, content: str, append: bool = False, encodi
         if existed and not os.access(place, os.W_OK):
             raise Forbidden(f"{shown(path)} is read-only.", "The user can make it writable.")
         if append or not existed:
-            _add(place, path, data, "".encode(encoding or "utf-8"))
+            _add(place, path, data, byte_order_mark)
         elif place.stat().st_size != len(data) or place.read_bytes() != data:
             kept = trash.set_aside(place, "overwritten")
             files.replace(place, data)
-    verb = "Created" if not existed else "Appended to" if append else "Overwrote" if kept else "Unchanged:"
-    return _done(ctx, verb, place, kept, f" ({byte_count(len(data))})") | {"bytes": len(data), "created": not existed}
+    return existed, kept
 
 
 def _add(place: Path, path: str, data: bytes, byte_order_mark: bytes) -> None:

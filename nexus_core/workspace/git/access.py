@@ -13,6 +13,7 @@ from nexus_core.store.fields import LIST_LIMIT, shown
 
 SLOW = 1_140.0
 """Seconds for hooks, or for a remote."""
+NO_PATTERNS = "files takes the names of files and folders, not patterns."
 
 
 class Checkout(Repository):
@@ -58,6 +59,8 @@ class Checkout(Repository):
         if len(files or ()) > LIST_LIMIT:
             raise Invalid(f"files has more than {LIST_LIMIT:,} items.", "Name their folders.")
         places = [self.place(name) for name in files] if files else [self._visible]
+        if any("*" in place.name and not os.path.lexists(place) for place in places):
+            self._ctx.warnings.append(NO_PATTERNS)
         return [*(f":(literal){place.relative_to(self.root).as_posix()}" for place in places), *self._hidden]
 
     def revisions(self, field: str, text: str) -> str:
@@ -66,7 +69,8 @@ class Checkout(Repository):
         for end in filter(None, re.split(r"\.{2,3}", text, maxsplit=1)):
             # `HEAD:path` would name a file, wherever it lies.
             if ":" in end or end.startswith("-") or not self.resolves(f"{end}^{{commit}}"):
-                raise NotFound(f"{field}: there is no commit {shown(end)}.", "See git_branches and git_log.")
+                advice = "See git_branches and git_log. A file or folder goes in files."
+                raise NotFound(f"{field}: there is no commit {shown(end)}.", advice)
         return text
 
     def resolves(self, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Staging, committing and checking out."""
 
 import os
+import re
 
 from nexus_core.adapters.repository import GitFailed
 from nexus_core.errors import Conflict, Invalid, NotFound
@@ -8,11 +9,11 @@ from nexus_core.insight import git_activity
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import Text
+from nexus_core.store.fields import Text, shown
 from nexus_core.text import count, one_line
 from nexus_core.workspace.files.places import reaching
 from nexus_core.workspace.files.trash import Trash
-from nexus_core.workspace.git.access import SLOW, Checkout
+from nexus_core.workspace.git.access import NO_PATTERNS, SLOW, Checkout
 from nexus_core.workspace.git.look import status_of
 from nexus_core.workspace.guardrails import own_tools
 
@@ -33,9 +34,13 @@ def add(ctx: Context, *, files: list[str], unstage: bool = False, cwd: str | Non
         raise Invalid("files is empty.", 'Name files, or "." for all.')
     checkout = Checkout(ctx, cwd, whole=True)
     own_tools.git(ctx, checkout.start, *(("restore", "--staged") if unstage else ("add",)), *files)
-    checkout.run(
-        *(("reset", "--quiet") if unstage else ("add", "--all")), "--", *checkout.pathspecs(files), timeout=SLOW
-    )
+    verb = ("reset", "--quiet") if unstage else ("add", "--all")
+    try:
+        checkout.run(*verb, "--", *checkout.pathspecs(files), timeout=SLOW)
+    except GitFailed as error:
+        if not (missing := re.search(r"pathspec ':\(literal\)(.*)' did not match", error.message)):
+            raise
+        raise NotFound(f"There is no {shown(missing[1])} to stage.", f"See git_status. {NO_PATTERNS}") from error
     staged = [each["path"] for each in status_of(checkout)["staged"]]
     return {"staged": staged, "receipt": one_line(f"{count(len(staged), 'file')} staged. {', '.join(staged)}", 1_000)}
 
@@ -66,7 +71,8 @@ def commit(
     if new := [f":(literal){path}" for path, letters in chosen.items() if letters == "??"]:
         checkout.outcome("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(new), timeout=SLOW)
     done = checkout.commit(message, *only, all=all, timeout=SLOW, on_output=progress.emit)
-    return done | logged(ctx, checkout, f"Committed {done['commit']} {one_line(message, 120)}")
+    subject = one_line(message.partition("\n")[0], 120)
+    return done | logged(ctx, checkout, f"Committed {done['commit']} {subject}")
 
 
 @operation("git_checkout", "write", "files", "exec", toolset="workspace", atomic=False, long=True)

@@ -2,6 +2,7 @@
 
 from nexus_core import clock
 from nexus_core.adapters.repository import LONGEST_LOG
+from nexus_core.errors import Invalid
 from nexus_core.insight.paging import remainder
 from nexus_core.masking import mask
 from nexus_core.runtime.context import Context
@@ -105,6 +106,8 @@ def diff(
         ref: Compare with this commit (HEAD gives all uncommitted changes), or a range such as main...HEAD.
         stat: Only how many lines changed in each file.
     """
+    if staged and ".." in (ref or ""):
+        raise Invalid("staged cannot go with a range of commits.", "Leave one of them out.")
     checkout = Checkout(ctx, cwd)
     options = [*["--cached"] * staged, *["--stat=200"] * stat, *([checkout.revisions("ref", ref)] if ref else [])]
     return checkout.diff(*options, "--", *checkout.pathspecs(files))

@@ -62,7 +62,8 @@ def pack(
         max_tokens = COMPACT_BUDGET if ctx.settings.flag("context_compact", False) else BUDGET
     Number(100, 2_000_000).clean("max_tokens", max_tokens)
     Number(0).clean("page", page)
-    wanted, project = glob_matcher(glob), survey.Project(ctx, path)
+    project = survey.Project(ctx, path)
+    wanted = glob_matcher(ctx, project.root, glob)
     parts = [_start(survey.summary(survey.analysis(project)) + "\n", max_tokens // 4), _tree(project, max_tokens // 5)]
     room = max_tokens - sum(map(tokens.estimate, parts))
     items: list[Result] = []

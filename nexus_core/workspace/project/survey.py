@@ -70,7 +70,8 @@ def language(name: str) -> str | None:
 def summary(result: Result) -> str:
     title = " ".join(filter(None, (result["name"], result.get("version"))))
     lines = [": ".join(filter(None, (title, result.get("description"))))]
-    languages = ", ".join(f"{each['name']} {each['percent']:.0f}%" for each in result["languages"][:6])
+    main = [each for each in result["languages"][:6] if each["percent"] >= 1] or result["languages"][:1]
+    languages = ", ".join(f"{each['name']} {each['percent']:.0f}%" for each in main)
     lines.append(f"{count(result['files'], 'file')} · {languages or 'no source code'}")
     lines += [f"{purpose}: {command}" for purpose, command in result["commands"].items()]
     for name in ("entry_points", "parts", "dependencies", "problems"):

@@ -54,6 +54,8 @@ class Diff:
         self.changes = dict(_named(git.run(*_DIFF, "--name-status", "-z", *arguments, timeout=_SECONDS)))
         untracked = "" if self._source else git.run("ls-files", "-z", "--others", "--exclude-standard", *wanted)
         new = [name for name in untracked.split("\0") if name]
+        if files and not self.changes and not new:
+            ctx.warnings.append("Only changes are reviewed. scan_secrets and scan_injection read whole files.")
         if len(self.changes) + len(new) > FILE_LIMIT:
             raise OverLimit(f"The diff has over {FILE_LIMIT:,} files.", "Pass files, or a nearer base.")
         patch = git.run(*_DIFF, "--unified=3", "--src-prefix=a/", "--dst-prefix=b/", *arguments, timeout=_SECONDS)
