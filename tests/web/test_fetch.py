@@ -38,6 +38,14 @@ def test_a_page_becomes_labelled_markdown(ctx, site):
     assert call(ctx, "web_fetch", url=page["url"], format="html")["text"] == GUIDE
 
 
+def test_a_page_without_a_body_tag_keeps_its_words_and_they_stay_apart(ctx, site):
+    form = "<select><option>Low<option>High</select><button>Fire</button><button>Stop</button>"
+    table = "<table><tr><th>Cone</th>\n<th>Heat</th></tr>\n<tr><td></td><td>20</td></tr></table>"
+    site.routes["/"] = answer(f"<!doctype html><title>Kiln</title><main>Set{form}{table}</main>")
+    page = call(ctx, "web_fetch", url=site.url, format="text")
+    assert (page["title"], page["text"]) == ("Kiln", "Set\nLow\nHigh\nFire\nStop\nCone | Heat\n| 20")
+
+
 def test_elements_and_links_are_extracted_and_paged(ctx, site):
     site.routes["/"] = answer(GUIDE)
 

@@ -24,7 +24,8 @@ _IN_PROCESS = 50_000
 _SECONDS = 60
 _ELEMENT_LIMIT = 28_000
 _UNSEEN = "//script | //style | //template | //noscript"
-_BLOCKS = "address article blockquote br dd div dt footer h1 h2 h3 h4 h5 h6 header li nav p pre section td th tr"
+_BLOCKS = """address article aside blockquote br button caption dd div dt figcaption footer form h1 h2 h3 h4 h5 h6
+    header legend li main nav option p pre section summary table tr"""
 
 logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
 
@@ -90,28 +91,36 @@ def _absolute(base: str, link: str) -> str:
 
 def _article(page: "HtmlElement", markdown: bool) -> Result:
     if not markdown:
-        return {"text": _words(_seen(page).find("body"))}
+        return {"text": _all_words(page)}
     with warnings.catch_warnings(action="ignore"):  # Its own downloader, which is not used, misses PySocks.
         import trafilatura
 
     text = trafilatura.extract(page, output_format="markdown", include_links=True, favor_recall=True)
-    return {"text": text or _words(_seen(page).find("body"))}
+    return {"text": text or _all_words(page)}
+
+
+def _all_words(page: "HtmlElement") -> str:
+    """Not just the body's. Where a page leaves that tag out, lxml files a leading <main> or <nav> under the head."""
+    for title in page.iter("title"):
+        title.text = None
+    return _words(_seen(page))
 
 
 def _seen(page: "HtmlElement") -> "HtmlElement":
-    """The page without its code, and with a line break where a browser would draw one."""
+    """The page without its code, and with a line break where a browser would draw one and a bar between cells."""
     for element in page.xpath(_UNSEEN):
         element.text, element[:] = None, []
     for element in page.iter(*_BLOCKS.split()):
         with suppress(ValueError):  # lxml parses control characters, but does not let them be assigned.
             element.text, element.tail = f"\n{element.text or ''}", f"\n{element.tail or ''}"
+    for cell in page.iter("td", "th"):
+        with suppress(ValueError):
+            cell.tail = (cell.tail or "").strip() + " | " * (cell.getnext() is not None)
     return page
 
 
-def _words(element: "HtmlElement | None", enough: int = 0) -> str:
+def _words(element: "HtmlElement", enough: int = 0) -> str:
     """It may stop once it has more than `enough` characters, since nested elements all hold the same text."""
-    if element is None:
-        return ""
     if element.tag == "pre":
         return element.text_content().strip("\n")
     text = element.text_content()
