@@ -12,6 +12,8 @@ from tests.web.sites import Site, answer, redirect
 
 TOKEN = "slip-and-score"
 R = "/repos/clay/kiln"
+EDIT = {"body": "Seen", "labels": ["bug"]}
+DRAFT = {"title": "Mend", "body": "Why", "head": "fix", "base": "v2", "draft": True}
 
 
 @pytest.fixture
@@ -104,12 +106,50 @@ def test_an_issue_and_a_pull_request_are_read_whole(github, ctx):
 def test_a_repository_is_named_in_any_usual_way(github, ctx):
     github.routes["/repos/a/b.js/pulls"] = redirect(f"{R}/pulls", 301)
     github.routes[f"{R}/pulls"] = paged([pull(1)])
-    for repo in (" a/b.js ", "https://github.com/a/b.js/pull/3", "git@github.com:a/b.js.git", "github.com/a/b.js/"):
+    for repo in (" a/b.js ", "https://github.com/a/b.js/pulls", "git@github.com:a/b.js.git", "github.com/a/b.js/"):
         assert numbers(call(ctx, "github_pr", repo=repo)) == [1]
     assert github.requests[-1].headers["authorization"]
     for repo in ("kiln", "a/..", "a/b/../../../user", "a/b?x"):
         with pytest.raises(Invalid, match="owner/name"):
             call(ctx, "github_pr", repo=repo)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "asked"),
+    [
+        ("github_issues", {"state": "all", "sort": "comments", "direction": "asc"}, "/issues"),
+        ("github_pr", {"state": "closed", "base": "v2"}, "/pulls"),
+        ("cicd_runs", {"status": "in_progress", "branch": "fix"}, "/actions/runs"),
+        ("cicd_logs", {"branch": "fix"}, "/actions/runs"),
+        ("cicd_workflows", {}, "/actions/workflows"),
+        ("github_content", {"ref": "v2"}, "/contents"),
+    ],
+)
+def test_the_repository_and_filters_reach_github(github, ctx, tool, arguments, asked):
+    with pytest.raises(NotFound):
+        call(ctx, tool, repo="a/b", **arguments)
+    (sent,) = github.requests
+    assert sent.path == f"/repos/a/b{asked}" and arguments.items() <= sent.query.items()
+
+
+@pytest.mark.parametrize(
+    ("tool", "link", "more", "asked"),
+    [
+        ("github_issues", "issues/7#issuecomment-1", {}, "issues/7"),
+        ("github_issues", "issues/7", {"number": 8}, "issues/8"),
+        ("github_pr", "pull/7/files", {"diff": True}, "pulls/7"),
+        ("github_content", "blob/v1/src/a%20b.py?plain=1#L3", {}, "contents/src/a%20b.py?ref=v1"),
+        ("github_content", "tree/fix/lid/src", {"ref": "fix/lid"}, "contents/src?ref=fix%2Flid"),
+        ("github_content", "blob/main/a.py", {"ref": "v1"}, "contents/a.py?ref=v1"),
+        ("cicd_runs", "actions/runs/9", {}, "actions/runs/9"),
+        ("cicd_logs", "actions/runs/9/job/2", {}, "actions/jobs/2"),
+        ("cicd_logs", "", {"run_id": 9}, "actions/runs/9/jobs?per_page=100"),
+    ],
+)
+def test_a_link_leads_to_what_it_shows(github, ctx, tool, link, more, asked):
+    with pytest.raises(NotFound):
+        call(ctx, tool, repo=f"https://github.test/a/b/{link}", **more)
+    assert [each.target for each in github.requests] == [f"/repos/a/b/{asked}"]
 
 
 def test_search_keeps_to_githubs_rules(github, ctx, monkeypatch):
@@ -124,6 +164,7 @@ def test_search_keeps_to_githubs_rules(github, ctx, monkeypatch):
     assert github.requests[0].query["q"] == "C++ & glaze repo:a/b is:pr"
     last = call(ctx, "github_search", query="x", type="issues", offset=995)
     assert (numbers(last), last["next_offset"]) == ([995, 996, 997, 998, 999], None)
+    assert numbers(call(ctx, "github_search", query="x", type="issues", limit=2)) == [0, 1]
     said = text(ctx, "github_search", query="kiln")
     assert "may be more" in said and "clay/kiln (1,200 stars)" in said
     assert text(ctx, "github_search", query="fire", type="code").endswith("clay/kiln: a.py")
@@ -148,6 +189,7 @@ def test_files_small_large_and_binary_and_folders(github, ctx):
     assert text(ctx, "github_content").endswith("\nsrc/")
     assert call(ctx, "github_content", path="/a #1.md", ref="v1")["text"] == "窯" * 99
     assert github.requests[-1].query == {"ref": "v1"}
+    assert call(ctx, "github_content", path="a #1.md", max_chars=2)["text"] == "窯窯"
     assert call(ctx, "github_content", path="big", offset=2**21 - 2)["text"] == "zz"
     for path in ("x.png", "../../../user"):
         with pytest.raises(Invalid):
@@ -172,6 +214,9 @@ def test_the_failing_part_of_a_log_is_found_and_the_token_stays_behind(github, s
         f"{R}/actions/jobs/2/logs": redirect(f"{site.url}/log"),
     }
     assert [each["state"] for each in call(ctx, "cicd_runs")["items"]] == ["failure", "queued"]
+    assert [each["run_id"] for each in call(ctx, "cicd_runs", limit=1, offset=1)["items"]] == [8]
+    with pytest.raises(Invalid, match="failure"):
+        call(ctx, "cicd_runs", status="failed")
     assert "job 2 [failure] test 2, at pytest" in text(ctx, "cicd_runs", run_id=9)
     said = text(ctx, "cicd_logs")
     assert said.endswith("ok\nFAILED test_glaze\n##[error]Exit code 1.\n") and "Also failed: job 3" in said
@@ -202,7 +247,15 @@ def test_the_failing_part_of_a_log_is_found_and_the_token_stays_behind(github, s
             "POST /actions/workflows/ci.yml/dispatches",
             {"ref": "trunk", "inputs": {"cone": "6"}},
         ),
+        (
+            "cicd_dispatch",
+            {"workflow": "4", "ref": "v1"},
+            "POST /actions/workflows/4/dispatches",
+            {"ref": "v1", "inputs": {}},
+        ),
         ("github_save_issue", {"title": "Crack"}, "POST /issues", {"title": "Crack"}),
+        ("github_save_issue", {"number": 7, **EDIT}, "PATCH /issues/7", EDIT),
+        ("github_create_pr", DRAFT, "POST /pulls", DRAFT),
         ("github_save_issue", {"number": 7, "state": "closed"}, "PATCH /issues/7", {"state": "closed"}),
         ("github_comment", {"number": 7, "body": "Seen"}, "POST /issues/7/comments", {"body": "Seen"}),
         (
@@ -218,6 +271,8 @@ def test_changes_reach_github_and_need_a_token(github, ctx, monkeypatch, tool, a
     github.routes |= {route.replace(" ", f" {R}"): reply, R: answer({"default_branch": "trunk"})}
     assert call(ctx, tool, **arguments)["receipt"]
     assert github.requests[-1].json == sent
+    with pytest.raises(NotFound, match="/repos/a/b"):
+        call(ctx, tool, repo="a/b", **arguments)
     monkeypatch.delenv("GH_TOKEN")
     with pytest.raises(Forbidden, match="needs a token"):
         call(ctx, tool, **arguments)
@@ -228,6 +283,7 @@ def test_workflows_are_listed_and_filter_runs(github, ctx):
     github.routes[f"{R}/actions/workflows"] = paged([workflow], "workflows")
     github.routes[f"{R}/actions/workflows/4/runs"] = paged([run(9)], "workflow_runs")
     assert text(ctx, "cicd_workflows").endswith("workflow 4 [active] CI (.github/workflows/ci.yml)")
+    assert not any(call(ctx, "cicd_workflows", **window)["items"] for window in ({"limit": 0}, {"offset": 1}))
     assert call(ctx, "cicd_runs", workflow="4", branch="fix")["total"] == 1
     assert github.requests[-1].query["branch"] == "fix"
 

@@ -9,10 +9,14 @@ from nexus_core.gateway.github import api
 from nexus_core.gateway.web import excerpts
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import shown
+from nexus_core.store.fields import Choice, shown
 from nexus_core.text import one_line
 
 _FAILED = ("failure", "timed_out")
+_STATUS = Choice(
+    *("completed", "action_required", "cancelled", "failure", "neutral", "skipped", "stale", "success", "timed_out"),
+    *("in_progress", "queued", "requested", "waiting", "pending", "startup_failure"),
+)
 _TIMES_AND_COLOURS = r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*m|\r(?=\n)"
 
 
@@ -86,10 +90,12 @@ def runs(
     """List CI runs on GitHub Actions, newest first, or one run's jobs and failed steps.
 
     Args:
-        repo: owner/name. By default, this project's remote.
+        repo: owner/name, or a link to the run. By default, this project's remote.
         status: Such as failure, success or in_progress.
         workflow: Its file, such as ci.yml, or its id.
     """
+    run_id = api.linked_number(repo, "actions/runs") if run_id is None else run_id
+    status = status and _STATUS.clean("status", status)
     with api.connected(ctx) as github:
         repo = github.repository(repo)
         if run_id is not None:
@@ -138,6 +144,8 @@ def logs(
         offset: The character to start from. Without it, the part that ends at the last error.
     """
     excerpts.check(offset or 0, max_chars)
+    if run_id is None and job_id is None:
+        run_id, job_id = api.linked_number(repo, "actions/runs"), api.linked_number(repo, r"actions/runs/\d+/job")
     with api.connected(ctx) as github:
         repo = github.repository(repo)
         if job_id is None:

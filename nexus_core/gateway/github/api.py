@@ -97,14 +97,13 @@ class Api:
                 total = page["total_count"]
                 page = next((page[key] for key in ("items", "workflow_runs", "workflows", "jobs") if key in page), None)
             found += filter(keep, page)
-            following = re.search(r'<([^>]+)>\s*;\s*rel="next"', reply.headers.get("link", ""))
-            if not following:
+            if not reply.next_page:
                 return found[start : start + limit], skipped + len(found) if found or not skipped else total or 0
             if len(found) >= start + limit:
                 return found[start : start + limit], total
-            if not following[1].startswith(f"{self._base}/"):
+            if not reply.next_page.startswith(f"{self._base}/"):
                 raise Unavailable("GitHub's next page is at another address.", "Check github_url.")
-            reply = self._send("GET", following[1], JSON)
+            reply = self._send("GET", reply.next_page, JSON)
         raise OverLimit(f"That would take more than {_PAGES} pages.", "Narrow it, or use github_search.")
 
     def listing(
@@ -187,6 +186,16 @@ def _limited_until(reply: "Reply", said: str) -> float | None:
     if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(int(reset), time.time() + 1)
     return time.time() + 60 if reply.status == 429 or "rate limit" in said.lower() else None
+
+
+def linked(repo: str, pattern: str) -> re.Match[str] | None:
+    """`repo` may be a link to something in a repository. The pattern is for the part after `owner/name/`."""
+    return re.match(rf"(?:\w+://)?[^/]+/[^/]+/[^/]+/{pattern}", repo.strip())
+
+
+def linked_number(repo: str, pattern: str) -> int | None:
+    found = linked(repo, rf"{pattern}/(\d{{1,19}})\b")
+    return int(found[1]) if found else None
 
 
 def number(name: str, value: int) -> int:

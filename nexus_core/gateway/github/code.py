@@ -2,7 +2,7 @@
 
 import base64
 from typing import Any, Literal
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from nexus_core.errors import Invalid
 from nexus_core.gateway.github import api, issues
@@ -88,10 +88,14 @@ def content(
     """Read a file, or list a folder, in a GitHub repository.
 
     Args:
-        repo: owner/name. By default, this project's remote.
+        repo: owner/name, or a link to the file. By default, this project's remote.
         ref: A branch, tag or commit.
     """
     excerpts.check(offset, max_chars)
+    if not path and (link := api.linked(repo, r"(?:blob|tree)/([^/?#]+)([^?#]*)")):
+        # A branch may have slashes in its name, and only `ref` can tell where it ends.
+        whole, ref = unquote(link[1] + link[2]), ref or unquote(link[1])
+        path = whole.removeprefix(ref) if f"{whole}/".startswith(f"{ref}/") else unquote(link[2])
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if ".." in parts:
         raise Invalid(f"path cannot be {shown(path)}.", "Give it from the repository's root.")

@@ -75,10 +75,11 @@ def issues(
     """List a GitHub repository's issues, or read one with its comments.
 
     Args:
-        repo: owner/name. By default, this project's remote.
+        repo: owner/name, or a link to the issue. By default, this project's remote.
         since: Only those updated after this ISO date.
     """
     excerpts.check(offset, 1)
+    number = api.linked_number(repo, "issues") if number is None else number
     with api.connected(ctx) as github:
         repo = github.repository(repo)
         if number is None:
@@ -116,10 +117,11 @@ def pulls(
     """List a GitHub repository's pull requests, or read one with its files, reviews and comments, or its diff.
 
     Args:
-        repo: owner/name. By default, this project's remote.
+        repo: owner/name, or a link to the pull request. By default, this project's remote.
         base: Only those into this branch.
     """
     excerpts.check(offset, 1)
+    number = api.linked_number(repo, "pull") if number is None else number
     with api.connected(ctx) as github:
         repo = github.repository(repo)
         if number is None:

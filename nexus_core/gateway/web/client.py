@@ -25,6 +25,8 @@ class Reply(NamedTuple):
     status: int
     headers: httpx2.Headers
     body: bytes
+    next_page: str = ""
+    """From the Link header."""
 
     @property
     def media_type(self) -> str:
@@ -84,7 +86,8 @@ def send(
                 async with aclosing(response):
                     if not response.next_request or response.next_request.method != method:
                         final = str(request.url.copy_with(userinfo=b""))
-                        return Reply(final, response.status_code, response.headers, await _read(response, limit))
+                        body, more = await _read(response, limit), response.links.get("next", {}).get("url", "")
+                        return Reply(final, response.status_code, response.headers, body, more)
                     request = response.next_request
         raise OverLimit(f"{host} redirects more than {REDIRECTS} times.", "Check the address, or try browse.")
 
