@@ -29,6 +29,9 @@ APP = """<!doctype html><title>Kiln</title><h1 id="state"></h1><input id="cone" 
 <button onclick="fetch('/heat').then(r => r.text()).then(t => state.textContent = t + cone.value)">Fire</button>
 <a href="/away">Leave</a> <a href="/log" target="_blank">Log</a><div style="height: 9000px"></div>
 <script>state.textContent = "Cold " + "kiln"; console.error("Lid is open")</script>"""
+FORM = """<!doctype html><h2>Save</h2><form action="/sent"><select name="heat"><option value="1">Low
+<option value="2">High</select><input name="cone"><button name="as" value="draft">Save draft</button>
+<button name="as" value="final">Save</button></form><a href="/a">A</a><a href="/b">B</a><a href="/c">C</a>"""
 NOSY = """<!doctype html><img src="URL/img"><img src="/away"><iframe src="URL/frame"></iframe><script>
 const socket = new Promise(done => new WebSocket("URL".replace("http", "ws")).onclose = done);
 const code = `fetch("URL/worker", {mode: "no-cors"}).catch(() => 0).then(() => postMessage(1))`;
@@ -47,6 +50,8 @@ def no_browser_is_left():
 def app(site, private):
     site.routes |= {
         "/": answer(APP),
+        "/form": answer(FORM),
+        "/sent": lambda request: answer(f"<h1>Sent {' '.join(request.query.values())}</h1>"),
         "/heat": answer("Firing "),
         "/log": answer("<h1>Firing log</h1>"),
         "/away": redirect(private.url),
@@ -104,6 +109,22 @@ async def test_playwright_navigates_clicks_extracts_and_pictures_within_the_poli
         await use("browser_pw_screenshot", full_page=True, path="shots/kiln.png")
         assert png_size(repo / "shots/kiln.png") == (1280, 8000)
 
+        said, _ = await use("browse_screenshot", selector="button", path="shots/kiln.png")
+        assert png_size(repo / "shots/kiln.png")[0] < 100
+        await use("fs_restore", id=re.search(r"(\w+) in the trash", said.text)[1])
+        assert png_size(repo / "shots/kiln.png") == (1280, 8000)
+        assert (await use("browse", format="html", offset=6, max_chars=6)).endswith("\n<head>")
+
+        form = f"{app.url}/form"
+        await use("browse_type", url=form, selector="select", text="High")
+        assert "Sent 2 final" in await use("browse_click", text="Save")
+        assert "Sent 1 6 draft" in await use("browse_type", url=form, selector="input", text="6", submit=True)
+        links = await use("browser_pw_extract", url=form, selector="a", attribute="href", limit=1, offset=1)
+        assert links.endswith(f"instructions]\n- {app.url}/b")
+        await use("browser_pw_screenshot", url=app.url, selector="#cone", path="cone.png")
+        assert png_size(repo / "cone.png")[1] < 50
+        assert "(invalid)" in await use("browser_pw_navigate", True, url=app.url, wait_for="a[")
+
         assert "(forbidden)" in await use("browse_click", True, text="Leave")
         assert "(forbidden)" in await use("browse", True, url=f"{app.url}/away")
         nosy = await use("browse", url=f"{app.url}/nosy", wait_for="h2", format="text")
@@ -126,8 +147,12 @@ def test_devtools_navigates_clicks_extracts_and_pictures_within_the_policy(ctx, 
     wait_for(lambda: 'heading "Firing' in call(ctx, "browser_devtools_navigate")["text"])
     assert "Lid is open" in call(ctx, "browser_devtools_navigate", console=True)["text"]
     assert png_size(call(ctx, "browser_devtools_screenshot", path="kiln.png")["path"]) == (1280, 800)
-    assert "LCP" in call(ctx, "browser_devtools_performance")["text"]
-    assert call(ctx, "browser_devtools_status")["page"] == f"{app.url}/"
+    whole = call(ctx, "browser_devtools_screenshot", url=app.url, full_page=True, path="tall.png")
+    assert png_size(whole["path"])[1] > 7_000
+    assert call(ctx, "browser_devtools_navigate", offset=3)["text"].startswith("Latest page snapshot")
+    trace = call(ctx, "browser_devtools_performance", url=f"{app.url}/?traced")["text"]
+    assert "LCP" in trace and "?traced" in trace and "call frame" not in trace and "example question" not in trace
+    assert call(ctx, "browser_devtools_status")["page"] == f"{app.url}/?traced"
     with pytest.raises(NexusError, match="click failed"):
         call(ctx, "browser_devtools_click", uid="99_9")
 
@@ -245,6 +270,10 @@ def test_browser_act_gets_its_documented_commands_and_its_session_is_closed(ctx,
     for tool, arguments, words in (
         ("navigate", {"url": url}, f"--session|{own}|navigate|{url}"),
         ("state", {"session": "mine"}, "--session|mine|state"),
+        ("navigate", {"url": url, "browser": "b2", "session": "mine"}, f"--session|mine|browser|open|b2|{url}"),
+        ("click", {"index": 3, "session": "mine"}, "--session|mine|click|3"),
+        ("input", {"index": 3, "text": "a", "session": "mine"}, "--session|mine|input|3|a"),
+        ("extract", {"session": "mine"}, "--session|mine|get|markdown"),
         ("click", {"index": 3}, f"--session|{own}|click|3"),
         ("input", {"index": 3, "text": "a; $(b)"}, f"--session|{own}|input|3|a; $(b)"),
         ("extract", {}, f"--session|{own}|get|markdown"),
@@ -253,6 +282,11 @@ def test_browser_act_gets_its_documented_commands_and_its_session_is_closed(ctx,
         assert call(ctx, f"browser_act_{tool}", **arguments)["untrusted"]
         assert program.with_suffix(".log").read_text().endswith(f"\n{words}|\n")
     assert call(ctx, "browser_act_screenshot")["image"].startswith("data:image/png;base64,")
+    whole = call(ctx, "browser_act_screenshot", full_page=True, path="act.png", session="mine")
+    assert Path("act.png").samefile(whole["path"])
+    assert re.search(r"--session\|mine\|screenshot\|.*\|--full\|$", program.with_suffix(".log").read_text())
+    for tool in ("browser_act_state", "browser_act_extract"):
+        assert call(ctx, tool, offset=4)["text"].startswith("--session")
     for index, said in ((99, "No element 99"), (98, "BLOCKING")):
         with pytest.raises(NexusError, match=said):
             call(ctx, "browser_act_click", index=index)

@@ -48,6 +48,7 @@ def wren(ctx, repo, monkeypatch):
         ("bg_start", {"command": "touch ran"}),
         ("fs_write", {"path": "db/migrations/2.sql", "content": ""}),
         ("fs_delete", {"path": "db/migrations/1.sql"}),
+        ("browse_screenshot", {"path": "db/migrations/2.png"}),
     ],
 )
 def test_what_a_rule_blocks_is_refused_and_logged(wren, repo, monkeypatch, tool, arguments):

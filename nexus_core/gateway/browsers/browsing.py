@@ -1,5 +1,6 @@
 """Using a page in a real browser. `browser_pw_*` are other names for the same Playwright tab."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
@@ -83,21 +84,24 @@ def click(ctx: Context, *, selector: str = "", text: str = "", url: str = "") ->
     """
     if bool(selector) == bool(text):
         raise Invalid("browse_click needs either selector or text.", "Give one of them.")
+    # Quotes, a pattern or a chain make it Playwright's to read.
+    if (plain := re.fullmatch(r"text=([^\"'/].*)", selector)) and ">>" not in selector:
+        text = plain[1]
     with _at(ctx, url) as tab:
-        tab.act(ctx, selector or f"text={text}")
+        tab.click(ctx, selector, text)
         return _read(ctx, tab, "controls", 0, _GLANCE)
 
 
 @operation("browse_type", *_EFFECTS, toolset="gateway", text=_glance_text, atomic=False)
 def fill(ctx: Context, *, selector: str, text: str, submit: bool = False, url: str = "") -> Result:
-    """Fill in a form field in the browser's page.
+    """Fill in a form field in the browser's page, or choose from a drop-down list.
 
     Args:
         submit: Press Enter afterwards.
         url: Open this page first.
     """
     with _at(ctx, url) as tab:
-        tab.act(ctx, selector, text=text, submit=submit)
+        tab.fill(ctx, selector, text, submit=submit)
         return _read(ctx, tab, "controls", 0, _GLANCE)
 
 

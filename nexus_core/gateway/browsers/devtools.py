@@ -161,4 +161,6 @@ def performance(ctx: Context, *, url: str = "") -> Result:
     """
     with _at(ctx, url) as browser:
         text = browser.call(ctx, "performance_start_trace", reload=True, autoStop=True)
+        # Over half of it teaches a model to use tools of that server which Nexus does not pass on.
+        text = re.sub(r"(?m)^ +example question: .*\n", "", text.partition("\n## Details on call tree")[0])
         return {"url": browser.url} | excerpts.part(ctx, text, 0, excerpts.WHOLE)

@@ -75,7 +75,8 @@ def held(ctx: Context, engine: type[B], *, may_start: bool) -> Iterator[B]:
         if not seat.browser:
             if not may_start:
                 raise Invalid(
-                    "No page is open.", f"Give url. A browser closes after {IDLE_SECONDS / 60:g} idle minutes."
+                    "No page is open.",
+                    f"Open one by its url. A browser closes after {IDLE_SECONDS / 60:g} idle minutes.",
                 )
             _start(ctx, seat, engine(), rules)
         assert isinstance(seat.browser, engine)

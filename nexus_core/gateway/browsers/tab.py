@@ -6,7 +6,8 @@ import re
 from collections import deque
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from nexus_core.adapters import extras
 from nexus_core.errors import Invalid, NotFound, OverLimit, TimedOut, Unavailable
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _APPEAR_MS, _TABS = 2_000, 8
+_CLICKABLE: Final = ("button", "link")
 _TICK, _QUIET_TICKS, _MOST_TICKS = 0.05, 6, 60
 _SOURCE = (
     "limit => { const html = document.documentElement?.outerHTML ?? ''; return html.length > limit ? null : html }"
@@ -208,28 +210,50 @@ class Tab(sessions.Browser):
     def wait_for(self, ctx: Context, selector: str) -> None:
         self._do(ctx, f"Waiting for {shown(selector)}", self._page.locator(selector).first.wait_for())
 
-    async def _element(self, selector: str) -> "Locator":
+    async def _element(self, selector: str, words: str = "") -> "Locator":
+        """By words, the likeliest: "Save" is that button, before a heading "Save" or a button "Save draft"."""
         from playwright.async_api import TimeoutError as TooSlow
 
-        element = self._page.locator(selector).locator("visible=true").first
-        try:
-            await element.wait_for(timeout=_APPEAR_MS)
-        except TooSlow:
-            if not await element.count():
-                raise NotFound(f"Nothing visible matches {shown(selector)}.", "Use CSS, or text=Its words.") from None
-        return element
+        page, choices = self._page, [] if words else [self._page.locator(selector)]
+        for exact in (True, False) if words else ():
+            button, link = (page.get_by_role(role, name=words, exact=exact) for role in _CLICKABLE)
+            choices += [button, link, page.get_by_text(words, exact=exact)]
+        choices = [each.locator("visible=true") for each in choices]
+        with suppress(TooSlow):
+            await reduce(lambda either, other: either.or_(other), choices).first.wait_for(timeout=_APPEAR_MS)
+        for each in choices:
+            if await each.count():
+                return each.first
+        advice = "browse with format=controls names what is there. A selector is CSS, or text=Its words."
+        raise NotFound(f"Nothing visible matches {shown(words or selector)}.", advice)
 
-    def act(self, ctx: Context, selector: str, *, text: str | None = None, submit: bool = False) -> None:
-        """Click an element or, given text, fill it in."""
+    def click(self, ctx: Context, selector: str, words: str) -> None:
+        async def work() -> None:
+            await (await self._element(selector, words)).click()
+            await self._settle()
+
+        self._do(ctx, f"Clicking {shown(words or selector)}", work())
+
+    def fill(self, ctx: Context, selector: str, text: str, *, submit: bool) -> None:
+        """In a drop-down list, the text is an option's words or value."""
+        from playwright.async_api import TimeoutError as TooSlow
 
         async def work() -> None:
             element = await self._element(selector)
-            await (element.click() if text is None else element.fill(text))
+            if await element.evaluate("element => element.localName") != "select":
+                await element.fill(text)
+            else:
+                try:
+                    await element.select_option(text, timeout=_APPEAR_MS)
+                except TooSlow:
+                    raise NotFound(
+                        f"{shown(text)} cannot be chosen there.", "format=controls lists the options."
+                    ) from None
             if submit:
                 await element.press("Enter")
             await self._settle()
 
-        self._do(ctx, f"{'Clicking' if text is None else 'Typing in'} {shown(selector)}", work())
+        self._do(ctx, f"Typing in {shown(selector)}", work())
 
     def source(self, ctx: Context) -> str:
         from playwright.async_api import Error

@@ -189,7 +189,7 @@ class Session:
             return Expired(message, "Try again.")
         if refused and getattr(error, "code", 0) in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND):
             return Invalid(message, "Check the tool's name and arguments.")
-        return Unavailable(message, "Check its command or URL, and its credentials. The next call tries it again.")
+        return Unavailable(message, "Check its command or URL, and its credentials, then try again.")
 
 
 def _cause(error: BaseException) -> BaseException:
