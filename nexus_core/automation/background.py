@@ -88,6 +88,8 @@ def start(
     """
     if bool(command.strip()) == bool(tool):
         raise Invalid("bg_start needs either command or tool.", "Pass one of them.")
+    if (cwd or shell) if tool else arguments:
+        raise Invalid("cwd and shell go with command, and arguments with tool.", "Leave out the others.")
     work = tool_work(ctx, tool, arguments) if tool else command_work(ctx, command, cwd, shell)
     return _start(ctx, work, name, timeout, wait, where or "here")
 

@@ -47,7 +47,7 @@ def execute(ctx: Context, *, name: str, input: str = "", wait: float = 0) -> Res
         input: What the first step is given.
         wait: Seconds to wait for it to end, or to reach a step that is yours.
     """
-    return workflows.launch(ctx, workflows.work(ctx, name, {"text": input}), wait)
+    return workflows.launch(ctx, workflows.work(ctx, name, {"text": input} if input else {}), wait)
 
 
 @operation("chain_step_done", "exec", toolset="automation", text=following.text, atomic=False, long=True)

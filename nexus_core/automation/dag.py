@@ -1,8 +1,5 @@
 """Running steps as a graph, and showing how far one has come. Each try of each step is a job of its own."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +11,7 @@ from nexus_core.errors import Forbidden, Invalid, NexusError, NotFound
 from nexus_core.runtime import command_lines
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
+from nexus_core.workspace.commands import joined
 
 if TYPE_CHECKING:
     from nexus_core.automation.engine.flow import Flow
@@ -55,7 +53,7 @@ def run(flow: "Flow", *, graph: list[Step], inputs: Mapping[str, Any], earlier: 
         else:
             failed[step["id"]] = ended["error"]["message"] if ended["error"] else "It was cancelled."
     if first := next((step["id"] for step in graph if step["id"] in failed), None):
-        message = f"Step {first} failed. {failed[first]}"
+        message = f"Step {first} failed. {failed[first].rstrip('.')}."
         raise routines.Failed(message, "Resume the run to try again from there.", {"failed": failed})
     needed = {need for step in graph for need in step["needs"]}
     outputs = {step["id"]: done[step["id"]]["text"][: actions.KEPT] for step in graph if step["id"] not in needed}
@@ -71,9 +69,9 @@ def _start(flow: "Flow", step: Step, attempt: int, done: Mapping[str, Result]) -
     def filled(name: str) -> str:
         return placeholders.fill_text(step.get(name, ""), done)
 
-    title = step.get("description") or step[steps.kind(step)]
     if "ask" in step:
-        return flow.ask(step["id"], {"ask": filled("ask")}, title=title)
+        return flow.ask(step["id"], {"ask": filled("ask")}, title=step.get("description") or filled("ask"))
+    title = step.get("description") or step[steps.kind(step)]
     if "tool" in step:
         routine = actions.call_operation
         arguments = {"name": step["tool"], "arguments": placeholders.fill(step.get("arguments", {}), done)}
@@ -97,7 +95,7 @@ def _command(written: str, done: Mapping[str, Result]) -> str:
     if not any(placeholders.paths(written)):
         return placeholders.fill_text(written, done)
     words = [placeholders.fill_text(word, done) for word in command_lines.read(placeholders.tightened(written))[0]]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return joined(words)
 
 
 def view(ctx: Context, job: Job, *, results: bool = True) -> Job:

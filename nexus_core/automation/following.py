@@ -14,6 +14,11 @@ from nexus_core.store.fields import Number
 from nexus_core.text import ends, one_line, who
 
 GRAPHS = ("workflow", "chain", "autopilot")
+_STEP_DONE = {
+    "workflow": "workflow_step_done",
+    "chain": "chain_step_done",
+    "autopilot": "autopilot_resume, or workflow_step_done for remarks",
+}
 LONGEST_WAIT = 1_140
 
 
@@ -86,7 +91,7 @@ def text(job: Job, *, for_person: bool = False) -> str:
         lines.append(f"- {step['id']} [{step['status']}{tries}] {said}{after}")
     for step in job.get("steps", ()):
         if step["status"] == "waiting":
-            how = f"`nexus workflows done {job['id']} {step['id']}`" if for_person else "workflow_step_done"
+            how = f"`nexus workflows done {job['id']} {step['id']}`" if for_person else _STEP_DONE[job["routine"]]
             lines.append(f"Step {step['id']} is yours. Do it, then use {how}:\n{ends(step['ask'], 8_000)}")
     if job["error"]:
         lines.append(f"{job['error']['message']} {job['error']['next_step']}".strip())
@@ -95,4 +100,6 @@ def text(job: Job, *, for_person: bool = False) -> str:
     elif job["status"] not in (*ENDED, "waiting") and "steps" not in job:
         how = f"`nexus jobs show {job['id']} --wait`" if for_person else "bg_status and bg_output"
         lines.append(f"Follow it with {how}.")
+    if job["routine"] == "command" and (job["result"] or {}).get("value", {}).get("stderr", "").strip():
+        lines.append(f"stderr:\n{ends(job['result']['value']['stderr'].rstrip(), 6_000)}")
     return "\n".join(lines)

@@ -21,13 +21,17 @@ LIMIT = 200
 _YEARS = 10 * 366 * 86_400
 
 
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise Invalid(f"timezone cannot be {shown(name)}.", "Use a name such as Europe/Lisbon or UTC.") from None
+
+
 def _next(cron: str, zone: str, now: datetime) -> str:
     from croniter import croniter
 
-    try:
-        start = now.astimezone(ZoneInfo(zone))
-    except (KeyError, ValueError, OSError):
-        raise Invalid(f"timezone cannot be {shown(zone)}.", "Use a name such as Europe/Lisbon or UTC.") from None
+    start = now.astimezone(_zone(zone))
     try:
         if len(cron) > 200:
             raise ValueError
@@ -79,13 +83,15 @@ def schedule(
         delay: Once, after so many seconds.
         arguments: The tool's arguments, or the workflow's inputs.
         name: A cron schedule with the same name is replaced.
-        timezone: Of cron. Default: this machine's.
+        timezone: Of cron or at. Default: this machine's.
         where: As for bg_start.
     """
     if [bool(cron.strip()), at is not None, delay is not None].count(True) != 1:
         raise Invalid("schedule needs exactly one of cron, at and delay.", "Say when it is to run.")
     if sum(map(bool, (command, tool, workflow, prompt))) != 1:
         raise Invalid("schedule needs exactly one of command, tool, workflow and prompt.", "Say what is to run.")
+    if arguments and not (tool or workflow):
+        raise Invalid("arguments goes with tool or workflow.", "Leave it out.")
     if workflow:
         actions.require(ctx, "workflow_execute")
         work = workflows.work(ctx, workflow, arguments)
@@ -98,7 +104,10 @@ def schedule(
         found = _repeat(ctx, work, " ".join(cron.split()), timezone.strip() or _local_zone(), name, where)
         return found | {"receipt": f"Scheduled {_line(found)}"}
     if at is not None:
-        delay = (datetime.fromisoformat(Time().clean("at", at) or "") - ctx.clock()).total_seconds()
+        moment = datetime.fromisoformat(Time().clean("at", at) or "")
+        if timezone.strip() and not (written := datetime.fromisoformat(at)).tzinfo:
+            moment = written.replace(tzinfo=_zone(timezone.strip()))
+        delay = (moment - ctx.clock()).total_seconds()
         if delay < 0:
             raise Invalid(f"at is in the past: {shown(at)}.", "Give a later time. One without a zone is local.")
     seconds = Number(0, _YEARS, whole=False).clean("delay", delay) or 0
@@ -177,7 +186,7 @@ def remove(ctx: Context, *, name: str) -> Result:
     """Remove a schedule. A job that it has already started goes on.
 
     Args:
-        name: A cron schedule's name, or the id of a job that waits for its time.
+        name: Its name, or the id of a job that waits for its time.
     """
     from nexus_core.store.library import slug
 
@@ -188,6 +197,10 @@ def remove(ctx: Context, *, name: str) -> Result:
             with jobs.opened(ctx) as db:
                 db.client.delete_schedule(_stored_name(Site(ctx), wanted))
             return item | {"receipt": f"Removed {item['ref']}: {item['title']}"}
-    if any(job["id"] == wanted for job in jobs.page(ctx, status="scheduled", project="*", limit=1_000)["items"]):
-        return background.stop.function(ctx, id=wanted)
+    once = jobs.page(ctx, status="scheduled", project="*", limit=1_000)["items"]
+    ids = [job["id"] for job in once if job["id"] == wanted or job["title"].casefold() == name.strip().casefold()]
+    if len(ids) > 1:
+        raise Invalid(f"name: several jobs are called {shown(name)}.", f"Give one id: {', '.join(ids[:20])}.")
+    if ids:
+        return background.stop.function(ctx, id=ids[0])
     raise NotFound(f"name: there is no schedule {shown(name)}.", "See schedule_list, or `nexus schedules`.")

@@ -160,6 +160,14 @@ def cast(ctx: Context, steps: list[Step]) -> list[Step]:
     return found
 
 
+def check_inputs(steps: list[Step], defaults: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """A misspelt input would leave the run to go ahead with the default."""
+    used = [path[1:] for step in steps for path in uses(step) if path[0] == placeholders.INPUT]
+    known = sorted({*defaults, *(fields[0] for fields in used if fields)})
+    if all(used) and (unknown := given.keys() - known):
+        raise Invalid(f"The workflow has no input {shown(min(unknown))}.", f"It takes: {', '.join(known) or 'none'}.")
+
+
 def check_steps(ctx: Context, steps: list[Step], inputs: Mapping[str, Any]) -> None:
     """Refuse, before any step runs, what this caller may not do or has not supplied."""
     for step in steps:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -27,6 +28,15 @@ def read(text: str, source: str) -> dict[str, Any]:
     if isinstance(steps, dict):
         fields["steps"] = [{"id": id} | step if isinstance(step, dict) else step for id, step in steps.items()]
     return {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+def write(workflow: Mapping[str, Any]) -> str:
+    """Text that `read` turns back into this workflow."""
+    import yaml
+
+    # Through JSON, since YAML would write a value that occurs twice as an alias.
+    fields = json.loads(json.dumps({name: workflow[name] for name in _FIELDS if workflow.get(name)}))
+    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=100).rstrip()
 
 
 def _parse(text: str, source: str) -> Any:

@@ -4,12 +4,12 @@ from difflib import get_close_matches
 from typing import Any
 
 from nexus_core import clock
-from nexus_core.automation import dag, following, placeholders
+from nexus_core.automation import dag, following, placeholders, workflow_file
 from nexus_core.automation.background import Work
 from nexus_core.automation.engine import jobs, orders
 from nexus_core.automation.engine.routines import Routine
 from nexus_core.automation.engine.views import ENDED, Job
-from nexus_core.automation.steps import cast, check_steps, read_steps
+from nexus_core.automation.steps import cast, check_inputs, check_steps, read_steps
 from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
 from nexus_core.runtime import render
 from nexus_core.runtime.context import PERSON, Context
@@ -71,6 +71,7 @@ def work(ctx: Context, name: str, inputs: dict[str, Any] | None, written: Any = 
     entry = _find(ctx, name) if written is None else {"name": name or "workflow", "inputs": {}, "steps": written}
     orders.refuse_secrets("inputs", inputs)
     graph, values = cast(ctx, read_steps(entry.get("steps"))), entry["inputs"] | Data().clean("inputs", inputs or {})
+    check_inputs(graph, entry["inputs"], values)
     check_steps(ctx, graph, values)
     routine = dag.chain if entry.get("chain") else dag.workflow
     return routine, {"graph": graph, "inputs": values, "earlier": {}}, entry["name"]
@@ -179,6 +180,8 @@ def _line(entry: Result) -> str:
 
 
 def listing(page: Result) -> str:
+    if "file" in page:
+        return page["file"]
     runs = ["Latest runs:", *map(following.line, page["runs"])] if page["runs"] else []
     return "\n".join([render.listing(page, _line) if page["total"] else "None is saved.", *runs])
 
@@ -197,8 +200,15 @@ def saved(ctx: Context, limit: int, offset: int, *, chains: bool) -> Result:
 
 
 @operation("workflow_list", "read", toolset="automation", text=listing, atomic=False)
-def list_workflows(ctx: Context, *, limit: int = 50, offset: int = 0) -> Result:
-    """List the saved workflows, and this project's latest runs of them."""
+def list_workflows(ctx: Context, *, name: str = "", limit: int = 50, offset: int = 0) -> Result:
+    """List the saved workflows, and this project's latest runs of them.
+
+    Args:
+        name: Show this one's steps instead.
+    """
+    if name.strip():
+        entry = _record(_find(ctx, name))
+        return {"items": [entry], "total": 1, "runs": [], "file": workflow_file.write(entry)}
     return saved(ctx, limit, offset, chains=False)
 
 

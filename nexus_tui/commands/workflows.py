@@ -41,6 +41,15 @@ def save(
     run(workflows.create, as_json)(**written)
 
 
+@app.command()
+def show(name: Annotated[str, typer.Argument(help="A saved workflow or chain.")], as_json: opt.Json = False) -> None:
+    """Print a workflow as YAML, which `save` takes again.
+
+    Example: `nexus workflows show release`
+    """
+    run(workflows.list_workflows, as_json)(name=name)
+
+
 @app.command("run")
 def run_workflow(
     name: Annotated[str, typer.Argument(help="A saved workflow or chain.")],
@@ -142,7 +151,7 @@ def add(
     prompt: Annotated[str, typer.Option(help="A task for a model agent, in place of a command.")] = "",
     args: Annotated[str, typer.Option(help="The tool's arguments or the workflow's inputs, as JSON.")] = "{}",
     name: Name = "",
-    timezone: Annotated[str, typer.Option(help="Of --cron, such as UTC.")] = "",
+    timezone: Annotated[str, typer.Option(help="Of --cron or --at, such as UTC.")] = "",
     where: Place = None,
     as_json: opt.Json = False,
 ) -> None:

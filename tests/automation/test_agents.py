@@ -1,6 +1,6 @@
 import pytest
 
-from nexus_core.errors import Forbidden, Invalid, Unavailable
+from nexus_core.errors import Conflict, Forbidden, Invalid, Unavailable
 from nexus_core.runtime.context import Context
 from tests.automation.support import until
 from tests.models import hang, last_message, say, use
@@ -26,6 +26,19 @@ def test_an_agent_writes_only_when_allowed_and_a_chain_hands_answers_on(ctx, rep
     assert "You are an editor." in models.text()
     assert [len(call(ctx, "chain_list")[name]) for name in ("items", "runs")] == [1, 1]
 
+    run = call(ctx, "chain_execute", name="essay", wait=120)
+    with pytest.raises(Conflict, match="Step 3 is pending"):
+        call(ctx, "chain_step_done", id=run["id"], step="3")
+    failed = call(ctx, "chain_step_done", id=run["id"], step="2", error="No time", wait=120)
+    assert failed["error"]["message"] == "Step 2 failed. No time."
+
+    job = call(ctx, "bg_agent", prompt="Go", instructions="Be brief.", model="sonnet", name="Errand", wait=120)
+    assert (job["title"], "Be brief." in models.text(), "/messages" in models.paths[-1]) == ("Errand", True, True)
+    job = call(ctx, "schedule", delay=0, prompt="Later")
+    assert call(ctx, "bg_status", id=job["id"], wait=120)["result"]["text"] == "<Later>"
+    models.script(hang())
+    assert call(ctx, "bg_agent", prompt="Go", timeout=0.3, wait=120)["error"]["code"] == "timeout"
+
 
 def test_autopilot_goes_on_from_its_checkpoints(ctx, repo, workers, models):
     plan = {"steps": ["Survey {{trees}}", "Write notes.txt", "Check it"]}
@@ -42,7 +55,7 @@ def test_autopilot_goes_on_from_its_checkpoints(ctx, repo, workers, models):
 
     models.script(use("write_file", path="notes.txt", content="12"), "Noted.", "BLOCKED: no checker")
     failed = call(ctx, "autopilot_resume", id=mission["id"], wait=120)
-    assert failed["error"]["message"] == "Step 3 failed. The agent could not do it: no checker"
+    assert failed["error"]["message"] == "Step 3 failed. The agent could not do it: no checker."
     assert "Twelve trees." in models.text() and "Noted." in models.text()
     models.script("All is well.")
     call(ctx, "autopilot_resume", id=mission["id"], wait=120)
@@ -50,6 +63,12 @@ def test_autopilot_goes_on_from_its_checkpoints(ctx, repo, workers, models):
     done = call(ctx, "autopilot_status", id=mission["id"])
     assert [step["output"] for step in done["steps"][1:]] == ["Twelve trees.", "Noted.", "All is well."]
     assert (done["status"], len(models.requests), (repo / "notes.txt").read_text()) == ("done", 7, "12")
+
+    models.script(say(plan))
+    newer = call(ctx, "autopilot_start", goal="Count again", max_steps=2, model="sonnet")
+    assert "1 to 2 are allowed" in call(ctx, "autopilot_status", wait=120)["error"]["message"]
+    assert "/messages" in models.paths[-1]
+    assert call(ctx, "autopilot_cancel", id=mission["id"])["id"] == done["id"] != newer["id"]
 
 
 def test_nothing_is_queued_without_a_model_or_the_right(ctx, workers):

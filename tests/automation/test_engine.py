@@ -3,16 +3,17 @@ import subprocess
 import sys
 from contextlib import closing
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexus_core.automation import actions
+from nexus_core.automation import actions, following
 from nexus_core.automation.engine import crew, jobs
 from nexus_core.automation.engine.live_output import LiveOutput
 from nexus_core.automation.engine.site import Site
-from nexus_core.errors import Forbidden, NotFound
+from nexus_core.errors import Forbidden, Invalid, NotFound
 from nexus_core.masking import mask
 from nexus_core.runtime.context import Context
 from tests.automation.support import is_gone, python, until
@@ -115,6 +116,35 @@ def test_output_is_masked_and_stored_as_json_and_can_be_cleared(ctx, repo, home)
     assert call(ctx, "nexus_clear_jobs")["deleted"] == 2
     with pytest.raises(NotFound):
         call(ctx, "bg_status", id=job["id"])
+
+
+def test_a_job_runs_where_and_as_it_was_told_and_its_output_comes_in_parts(ctx, repo, monkeypatch):
+    monkeypatch.setenv("NEXUS_ALLOW_SHELL", "1")
+    (repo / "shed").mkdir()
+    (repo / "shed/rake").touch()
+    code = "import os, sys; print(os.listdir()); print('Blunt', file=sys.stderr)"
+    first = call(ctx, "bg_start", command=python(code), cwd="shed", name="Look", wait=120)
+    assert first["title"] == "Look" and following.text(first).endswith("['rake']\nstderr:\nBlunt")
+    second = call(ctx, "bg_start", command="echo $HOME", shell=True, wait=120)
+    assert second["result"]["text"] == str(Path.home())
+    for misfit in ({"tool": "git_status", "cwd": "shed"}, {"command": "git status", "arguments": {"cwd": "shed"}}):
+        with pytest.raises(Invalid, match="go with"):
+            call(ctx, "bg_start", **misfit)
+
+    def listed(**arguments):
+        return [job["id"] for job in call(ctx, "bg_list", **arguments)["items"]]
+
+    assert (listed(limit=1), listed(offset=1), listed(status="failed")) == ([second["id"]], [first["id"]], [])
+    assert (listed(project="elsewhere"), len(listed(project="*", status="done"))) == ([], 2)
+
+    code = "import os, time\nprint('one', flush=True)\nwhile not os.path.exists('go'): time.sleep(0.02)\nprint('two')"
+    id = call(ctx, "bg_start", command=python(code))["id"]
+    until(lambda: call(ctx, "bg_output", id=id)["output"])
+    (repo / "go").touch()
+    call(ctx, "bg_status", id=id, wait=120)
+    start = call(ctx, "bg_output", id=id, offset=0, limit=1)
+    rest = call(ctx, "bg_output", id=id, offset=start["next_offset"])
+    assert [(part["output"], part["complete"]) for part in (start, rest)] == [("one\n", False), ("two\n", True)]
 
 
 def test_a_job_gets_its_callers_path_and_keys(ctx, repo, tmp_path, monkeypatch):

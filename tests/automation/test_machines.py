@@ -98,6 +98,8 @@ def test_a_run_spans_machines_and_a_frozen_worker_loses_its_job(team, monkeypatc
         call(ctx, "schedule", cron="* * * * * *", command="git --version", name="tick")
         until(lambda: (call(ctx, "schedule_list")["items"][0]["last_job"] or {}).get("status") == "done")
         call(ctx, "schedule_remove", name="tick")
+        later = [call(ctx, "schedule", delay=3_600, command="git gc", where=where) for where in ("here", "any")]
+        assert [":repo-" in job["queue"] for job in later] == [False, True]
         assert call(ctx, "nexus_clear_jobs")["deleted"] >= 3
 
 

@@ -50,6 +50,23 @@ def test_later_work_is_listed_by_its_time_and_can_be_removed(ctx, clock):
     }
     assert call(ctx, "schedule_remove", name=later["ref"])["status"] == "cancelled"
 
+    call(ctx, "schedule_remove", name="gc")
+    clock.now = datetime.now(UTC)
+    year = clock.now.year + 2
+    call(ctx, "workflow_create", name="fire", steps=[{"ask": "Fire to {{input.cone}}"}])
+    first, second = (
+        call(ctx, "schedule", at=at, timezone="Asia/Tokyo", workflow="fire", arguments={"cone": 6}, name="Firing")
+        for at in (f"{year}-03-01T09:00:30", f"{year}-03-01T09:00:30Z")
+    )
+    assert [job["due_at"][:16] for job in (first, second)] == [f"{year}-03-01T00:00", f"{year}-03-01T09:00"]
+    assert call(ctx, "bg_status", id=first["id"])["arguments"]["inputs"] == {"cone": 6}
+    assert [item["id"] for item in call(ctx, "schedule_list", limit=1)["items"]] == [first["id"]]
+    assert [item["id"] for item in call(ctx, "schedule_list", offset=1)["items"]] == [second["id"]]
+    with pytest.raises(Invalid, match="several"):
+        call(ctx, "schedule_remove", name="firing")
+    call(ctx, "schedule_remove", name=first["id"])
+    assert call(ctx, "schedule_remove", name="firing")["id"] == second["id"]
+
 
 @pytest.mark.parametrize(
     ("when", "message"),
@@ -60,6 +77,7 @@ def test_later_work_is_listed_by_its_time_and_can_be_removed(ctx, clock):
         ({"cron": "@daily", "timezone": "Mars/Olympus"}, "timezone cannot be"),
         ({"at": "2001-01-01T00:00"}, "in the past"),
         ({"delay": -1}, "delay cannot be"),
+        ({"delay": 1, "arguments": {"a": 1}}, "goes with tool"),
     ],
 )
 def test_a_time_that_never_comes_is_refused(ctx, when, message):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nexus_core
-from nexus_core.automation import background, placeholders, workflow_file
+from nexus_core.automation import background, placeholders, waiting, workflow_file
 from nexus_core.automation.steps import read_steps
 from nexus_core.errors import Conflict, Forbidden, Invalid, NotFound
 from nexus_core.runtime import catalog
@@ -131,6 +131,7 @@ def test_a_callers_step_waits_without_a_worker(ctx, repo, workers, monkeypatch):
 
     assert run["status"] == "waiting"
     assert "Is a() right?" in catalog.load("workflow_status").text(run)
+    assert [each["title"] for each in waiting.checkpoints(ctx, None)] == ["Is a() right?"]
     until(lambda: not workers.on_demand())
     assert call(ctx, "bg_list")["items"][0]["status"] == "waiting"
     assert not workers.on_demand()
@@ -214,6 +215,22 @@ def test_a_workflow_is_no_way_around_the_toolsets(ctx):
             call(agent, "workflow_create", name="mine", steps=[FIRST])
         with pytest.raises(Forbidden, match="Step 1: bg_start is not among"):
             call(agent.derive(tools=["workflow_execute"]), "workflow_execute", steps=[{"command": "make"}])
+
+
+def test_a_saved_workflow_can_be_read_back_and_refuses_a_misspelt_input(ctx):
+    steps = [{"id": "a", "command": "git tag {{input.version}}", "retries": 1}, {"ask": "{{a}}\n{{input.who}}: 東京?"}]
+    saved = call(ctx, "workflow_create", name="tag", description="Tags it", inputs={"version": "1.10"}, steps=steps)
+    shown = workflow_file.read(catalog.load("workflow_list").text(call(ctx, "workflow_list", name="tag")), "shown")
+    assert (shown["description"], shown["inputs"]) == ("Tags it", {"version": "1.10"})
+    assert read_steps(shown["steps"]) == saved["steps"]
+    with pytest.raises(Invalid, match=r'no input "verison"\. It takes: version, who'):
+        call(ctx, "workflow_execute", name="tag", inputs={"verison": "2", "who": "wren"})
+
+    for name in ("one", "two"):
+        call(ctx, "chain_create", name=name, description=f"Chain {name}", steps=[{"ask": "Go"}])
+    for tool, total in (("chain_list", 2), ("workflow_list", 3)):
+        pages = [call(ctx, tool, limit=1, offset=n)["items"] for n in range(total)]
+        assert {"Chain one", "Chain two"} <= {item["description"] for (item,) in pages}
 
 
 def test_deleting_a_workflow_can_be_undone(ctx):
