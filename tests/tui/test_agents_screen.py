@@ -98,6 +98,12 @@ async def test_a_persona_shows_what_others_asked_it_and_takes_a_task(ctx, models
         await user.sees("1 task", "› What is this?", "read_file README.md", "An [b]orchard.")
         await user.press("enter", *"next?", "enter")
         await user.sees("2 tasks", "› next?", "Prune it.")
+        models.script(" ")
+        await user.press(*"and?", "enter")
+        await user.sees("3 tasks", "gave an empty reply")
+        call(ctx, "agent_delegate", agent="architect", task="Meanwhile?")
+        await user.sees("4 tasks", "› Meanwhile?")
+        assert "empty reply" not in user.text
 
 
 async def test_a_persona_is_made_edited_deleted_and_brought_back(ctx):
