@@ -25,7 +25,8 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from nexus_core.adapters import model_dialects
-from nexus_core.adapters.model_types import Endpoint, Message, ModelFailure, Request, Response, Trouble, is_loopback
+from nexus_core.adapters.loopback import is_local_url
+from nexus_core.adapters.model_types import Endpoint, Message, ModelFailure, Request, Response, Trouble
 
 PART_LIMIT = 256
 """Tool calls and other parts of one reply. Each is kept and answered, even if it is not run."""
@@ -245,7 +246,7 @@ def _http(loopback: bool) -> httpx2.AsyncClient:
 
 @lru_cache(maxsize=32)
 def _model(endpoint: Endpoint) -> Model:
-    http = _http(is_loopback(endpoint.url))
+    http = _http(is_local_url(endpoint.url))
     if endpoint.provider == "anthropic":
         from anthropic import AsyncAnthropic
         from pydantic_ai.models.anthropic import AnthropicModel

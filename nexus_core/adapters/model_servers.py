@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nexus_core.adapters.model_types import is_loopback
+from nexus_core.adapters.loopback import is_local_url
 
 UNKNOWN_CONTEXT = 4_096
 """What local servers load a model with unless told otherwise. Ollama silently cuts a longer prompt."""
@@ -24,7 +24,7 @@ def chat_models(provider: str, url: str, key: str = "") -> list[Listed] | None:
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     # Loading the certificates takes longer than the whole exchange with a local server.
     secure = url.startswith("https")
-    with httpx2.Client(headers=headers, timeout=_PATIENCE, trust_env=not is_loopback(url), verify=secure) as client:
+    with httpx2.Client(headers=headers, timeout=_PATIENCE, trust_env=not is_local_url(url), verify=secure) as client:
 
         def get(path: str, field: str) -> list[dict[str, Any]]:
             return list(client.get(url + path).raise_for_status().json()[field] or ())

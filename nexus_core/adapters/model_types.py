@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urlsplit
 
 Message = dict[str, Any]
 """One of these. They are stored as they are, so a history outlasts a change of provider or of library.
@@ -16,11 +15,6 @@ Keys that start with an underscore, `_images` and `_native`, last for one turn a
 Provider = Literal["anthropic", "openai", "lmstudio", "ollama", "dashscope"]
 Trouble = Literal["key", "model", "quota", "rate", "overload", "unreachable", "cut", "context", "tools", "rejected"]
 LOCAL_SERVERS = {"lmstudio": "http://localhost:1234", "ollama": "http://localhost:11434"}
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    return host in ("localhost", "::1") or (host.startswith("127.") and host.replace(".", "").isdigit())
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from hashlib import blake2b
 from urllib.parse import urlsplit
 
 from nexus_core.adapters import extras
-from nexus_core.adapters.model_types import Endpoint, ModelFailure, Request, Response, is_loopback
+from nexus_core.adapters.loopback import is_local_url
+from nexus_core.adapters.model_types import Endpoint, ModelFailure, Request, Response
 from nexus_core.agents import budgets, history, locks, models
 from nexus_core.errors import Invalid, NexusError, OverLimit, Unavailable
 from nexus_core.insight import spend_scan
@@ -159,7 +160,7 @@ class _Tariff:
         self._prices = _prices(ctx.home, os.stat(own).st_mtime_ns if os.path.exists(own) else 0)
         self._day = budgets.today(ctx)
         self._writes_cache = endpoint.provider == "anthropic"
-        self._on_this_machine = endpoint.provider == "openai" and is_loopback(endpoint.url)
+        self._on_this_machine = endpoint.provider == "openai" and is_local_url(endpoint.url)
         self.model = f"{endpoint.provider}:{endpoint.model}" if endpoint.is_local else endpoint.model
 
     def cost(self, counts: Mapping[str, int], prompt: int = 0, model: str = "") -> float | None:

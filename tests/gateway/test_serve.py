@@ -61,6 +61,7 @@ def test_every_route_but_health_refuses_bad_tokens_origins_and_bodies(hub):
     assert "revoked" in hub.post(revoked, "tools/list").json()["error"]
     assert "expired" in hub.post(expired, "tools/list").json()["error"]
     assert hub.http.get("/health").json() == {"ok": True, "activeKeys": 0}
+    assert ":gateway" in hub.http.get("/admin").json()["error"]
     for token in (good, wrong, expired, revoked):
         assert not files_holding(hub.folder, token.partition(".")[2])
     assert 0 < hub.admin("GET", "/audit-logs", params={"eventType": "admin.auth"})["pagination"]["totalItems"] <= 20

@@ -3,7 +3,8 @@
 from typing import Any
 
 from nexus_core.adapters import machine
-from nexus_core.adapters.model_types import Endpoint, is_loopback
+from nexus_core.adapters.loopback import is_local_url
+from nexus_core.adapters.model_types import Endpoint
 from nexus_core.agents import calls, models
 from nexus_core.runtime.context import Context
 
@@ -21,7 +22,7 @@ def gpu(ctx: Context, used: Endpoint) -> dict[str, Any]:
         for model in models.listed(ctx, "ollama") or ():
             if model.name == used.model and isinstance(model.vram_bytes, int):
                 return {"gpu_memory_mb": round(model.vram_bytes / 2**20), "gpu_memory_of": "model"}
-    is_here = (used.is_local or used.provider == "openai") and is_loopback(used.url)
+    is_here = (used.is_local or used.provider == "openai") and is_local_url(used.url)
     cards = machine.gpus()[0] if is_here else []
     if known := [card["memory_used_mb"] for card in cards if card["memory_used_mb"] is not None]:
         return {"gpu_memory_mb": round(sum(known)), "gpu_memory_of": "machine"}

@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from nexus_core.adapters.model_types import is_loopback
+from nexus_core.adapters.loopback import is_local_url
 from nexus_core.gateway.keys.config import Config
 from nexus_core.masking import MASK, mask
 from nexus_core.runtime import progress
@@ -85,7 +85,7 @@ def finish(ctx: Context, future: Future[T], why: str, timeout: float = math.inf)
 
 def client(config: Config, provider: str) -> "httpx2.Client":
     with _SETTING_UP:
-        return _client(is_loopback(config[f"{provider}_base_url"]))
+        return _client(is_local_url(config[f"{provider}_base_url"]))
 
 
 @cache

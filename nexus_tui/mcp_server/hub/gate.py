@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import ipaddress
 import json
 import math
 import os
@@ -17,6 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from nexus_core.adapters.loopback import is_loopback
 from nexus_core.errors import Forbidden, NexusError
 from nexus_core.gateway.access import audit, grants, tokens
 from nexus_core.gateway.access.rates import Rates, TooOften
@@ -43,13 +43,6 @@ class Refusal(Exception):
 def too_often(error: TooOften) -> JSONResponse:
     body = {"error": str(error), "retryAfterMs": math.ceil(error.seconds * 1000)}
     return JSONResponse(body, 429, {"Retry-After": str(math.ceil(error.seconds))})
-
-
-@lru_cache(maxsize=64)
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    return host == "localhost"
 
 
 def address_of(request: Request) -> str:
@@ -116,7 +109,7 @@ class Gate:
         """A web page can make a browser call a private address, and can give that address a name of its own."""
         host = request.headers.get("host", "").lower()
         name = host if host.endswith("]") else host.rpartition(":")[0] or host
-        is_named = is_loopback(name) or not self._hosts.isdisjoint((host, name))
+        is_named = is_loopback(name.strip("[]")) or not self._hosts.isdisjoint((host, name))
         if not is_named and (self._loopback or self._hosts):
             raise Refusal(421, "This hub does not go by that name. Its owner can add it to NEXUS_ALLOWED_HOSTS.")
         origin = request.headers.get("origin")
@@ -125,6 +118,8 @@ class Gate:
             raise Refusal(403, "That Origin is not allowed. The hub's owner can add it to NEXUS_ALLOWED_ORIGINS.")
 
     async def _check_admin(self, request: Request, presented: str) -> None:
+        if request.scope["path"].rstrip("/") == "/admin":
+            raise Refusal(404, "There is no admin page. Run `nexus` on the hub, and type :gateway.")
         if not self._admin:
             raise Refusal(401, "The admin API is off. Start the hub with ADMIN_API_TOKEN set.")
         if hmac.compare_digest(presented.encode("latin-1"), self._admin.encode(errors="replace")):

@@ -22,6 +22,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from nexus_core.adapters.loopback import is_loopback
 from nexus_core.errors import Invalid
 from nexus_core.gateway.access import grants, tokens
 from nexus_core.gateway.access.rates import Rates
@@ -32,7 +33,7 @@ from nexus_core.runtime.context import Context
 from nexus_core.runtime.hub import sharing
 from nexus_core.text import count
 from nexus_tui.mcp_server.hub import admin, packets
-from nexus_tui.mcp_server.hub.gate import Gate, is_loopback
+from nexus_tui.mcp_server.hub.gate import Gate
 from nexus_tui.mcp_server.hub.visitors import Visitors
 from nexus_tui.mcp_server.pipes import FRAME_LIMIT
 from nexus_tui.mcp_server.runner import Runner
