@@ -143,7 +143,7 @@ def reserve(
                 spent, held = _sums(ctx, where, params)
                 measure, alone = _room(allowed, spent, prompt, rates)
                 if alone < min(reply, SHORTEST_REPLY):
-                    raise _refusal(period, whose, measure, allowed[measure], spent[measure], account)
+                    raise _refusal(ctx, period, whose, measure, allowed[measure], spent[measure], account)
                 room = min(room, alone)
                 must_wait |= _room(allowed, held, prompt, rates)[1] < min(reply, alone)
             if not must_wait:
@@ -201,11 +201,14 @@ def amount(measure: str, value: float) -> str:
     return count(int(value), measure.removesuffix("s"))
 
 
-def _refusal(period: str, whose: str, measure: str, limit: float, spent: float, account: Account) -> OverLimit:
-    if period == "agent" and account.key:
-        period = f"--agent {shlex.quote(account.name)}"
-    lower = ", unless the call set a lower one itself" if period == "call" else ""
+def _refusal(
+    ctx: Context, period: str, whose: str, measure: str, limit: float, spent: float, account: Account
+) -> OverLimit:
+    which = f"--agent {shlex.quote(account.name)}" if period == "agent" and account.key else period
+    advice = f"The user can raise it with `nexus agent budget {which} --max-{measure} N`."
+    if period == "call" and limit < limits(ctx, "call")[measure]:
+        advice = "That limit came with the call, so ask again with a higher one."
     return OverLimit(
         f"{whose} budget of {amount(measure, limit)} has no room for another request: {amount(measure, spent)} used.",
-        f"The user can raise it with `nexus agent budget {period} --max-{measure} N`{lower}.",
+        advice,
     )

@@ -227,7 +227,7 @@ class _Turn:
             self.messages.append({"role": "user", "text": f"That does not fit the schema: {problem}\nSend JSON alone."})
         raise OverLimit(
             f"{self.endpoint.model} had no answer after {count(max_steps, 'step')}, and was stopped.",
-            "Ask something narrower, or ask it to go on.",
+            "Ask something narrower. An agent of the pool can also be asked to go on.",
         )
 
     def _step(self) -> Response:

@@ -1,6 +1,7 @@
 """Which model a name means, and where it is. Local servers are asked only when a name needs them."""
 
 import os
+from difflib import get_close_matches
 from urllib.parse import urlsplit
 
 from nexus_core.adapters import extras, model_servers
@@ -18,7 +19,8 @@ HOW_TO_GET_ONE = (
     " in LM Studio or Ollama and use the model `local`. `nexus agent models` shows what is found."
 )
 
-_HOSTED_CONTEXT = 128_000
+_HOSTED_CONTEXT = 131_072
+"""A reply may take a quarter of it, which is the most that an agent can be set to."""
 _ADDRESSES = {
     "anthropic": ("anthropic_url", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
     "openai": ("llm_url", "", ""),
@@ -69,6 +71,8 @@ def _find(ctx: Context, name: str) -> Endpoint:
         found = _local(ctx, LOCAL, model)
     if found:
         return found
+    if meant := misspelt(ctx, name):
+        raise Unavailable(f"No server offers the model {shown(name)}.", f"Did you mean {meant}?")
     places = " or ".join(address(ctx, each) for each in LOCAL)
     raise Unavailable(f"No server offers the model {shown(name)}. Nexus looked at {places}.", HOW_TO_GET_ONE)
 
@@ -79,6 +83,12 @@ def lacks_key(ctx: Context, name: str) -> bool:
     if provider in ("anthropic", "dashscope"):
         return not key(ctx, provider)
     return not provider and model.startswith("claude-") and not _hosted(ctx, model)
+
+
+def misspelt(ctx: Context, name: str) -> str | None:
+    """The alias that a name nearly is."""
+    close = get_close_matches(name.lower()[:200], [*aliases(ctx), "local"], 1, cutoff=0.75)
+    return next((alias for alias in close if alias != name.lower()), None)
 
 
 def aliases(ctx: Context) -> dict[str, str]:
@@ -162,7 +172,7 @@ def _endpoint(ctx: Context, provider: Provider, model: str) -> Endpoint:
         return Endpoint(provider, model, url, _HOSTED_CONTEXT, secret)
     if not (model := model or next((each.name for each in listed(ctx, provider) or ()), "")):
         raise Unavailable(f"{url} lists no chat model.", "Check that the server is running, or set NEXUS_LLM_MODEL.")
-    return Endpoint(provider, model, url, int(ctx.settings.number("llm_context", _HOSTED_CONTEXT, 512, 10**8)), secret)
+    return Endpoint(provider, model, url, int(ctx.settings.number("llm_context", 128_000, 512, 10**8)), secret)
 
 
 def _local(ctx: Context, providers: tuple[Provider, ...], name: str) -> Endpoint | None:

@@ -61,6 +61,8 @@ def load(ctx: Context, *, name: str) -> Result:
 
 def _domains_text(page: Result) -> str:
     lines = [one_line(f"{item['domain']}: {', '.join(item['personas'])}", 500) for item in page["items"]]
+    if page["total"] > len(lines):
+        lines.append(f"Showing {len(lines):,} of {page['total']:,}. Use offset for more.")
     return "\n".join(lines) or "None found."
 
 

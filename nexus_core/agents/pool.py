@@ -19,6 +19,8 @@ def _warn_without_model(ctx: Context, agent: Record) -> None:
         ctx.warnings.append(f"{lack} {models.HOW_TO_GET_ONE}")
     elif lack := models.with_extra():
         ctx.warnings.append(f"{agent['name']} cannot answer yet. {lack}")
+    if meant := models.misspelt(ctx, agent["model"]):
+        ctx.warnings.append(f"The model {shown(agent['model'])} is no alias. Did you mean {meant}?")
 
 
 def _persona(ctx: Context, role: str | None) -> Record:
@@ -133,7 +135,7 @@ def _line(agent: Record) -> str:
 
 def _status_text(result: Result) -> str:
     if "items" in result:
-        return render.listing(result, _line) if result["total"] else "No agents yet. nero_spawn creates one."
+        return render.listing(result, _line) if result["total"] else "No agents found. nero_spawn creates one."
     limits = f"{result['ref']}: up to {result['max_history']} earlier messages, {result['max_tokens']:,} tokens a reply"
     prompt = result["system_prompt"] and f"system_prompt: {clip(result['system_prompt'], 4_000)}"
     latest = result.get("last_turn") and f"Latest: {transcripts.turn_text(result['last_turn'], 4_000)}"

@@ -112,7 +112,7 @@ def _run(
     try:
         _, text, loop = dispatch.answer(own, view.operation, arguments)
     except NexusError as error:
-        advice = error.next_step.replace("mem_list", "memory_read")
+        advice = error.next_step.replace("mem_list", "memory_read").replace("leave out regex", "escape its signs")
         for known_as, other in _VIEWS.items():
             advice = advice.replace(other.operation, known_as)
         raise type(error)(error.message, advice) from error

@@ -9,12 +9,13 @@ from typing import Any
 from nexus_core.adapters.model_types import Message
 from nexus_core.agents import budgets, calls, history, locks, models, roster, together, toolbox
 from nexus_core.errors import Cancelled, NexusError, NotFound
-from nexus_core.knowledge import keyed
+from nexus_core.knowledge import keyed, personas
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
 from nexus_core.store.kinds import Record
 from nexus_core.store.kinds.agents import AGENT, TURN
 from nexus_core.text import clip, ends, one_line
+from nexus_core.work import projects
 
 _SMALL_CONTEXT = 16_000
 _LOOK_EVERY = 0.5
@@ -170,7 +171,17 @@ def ask(
         max_cost: US dollars. Like the other two, it can only lower the user's budget for a call.
     """
     with budgets.scope(ctx, requests=max_requests, tokens=max_total_tokens, cost=max_cost):
-        return take(ctx, roster.require(ctx, agent, project), message, include_memory=include_memory)
+        return take(ctx, _asked(ctx, agent, project), message, include_memory=include_memory)
+
+
+def _asked(ctx: Context, name: str, project: str | None) -> Record:
+    try:
+        return roster.require(ctx, name, project)
+    except NotFound as error:
+        if not any(persona["name"] == projects.fold(name) for persona in personas.everyone(ctx)):
+            raise
+        advice = "For the persona of that name, use agent_delegate, or `nexus agent delegate`."
+        raise NotFound(error.message, f"{error.next_step} {advice}") from None
 
 
 def broadcast_text(result: Result, *, with_answers: bool = True) -> str:

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from nexus_core.adapters import extras
+from nexus_core.adapters.loopback import is_local_url
 from nexus_core.agents import calls, together
 from nexus_core.agents.models import resolve
 from nexus_core.errors import Invalid, Unavailable
@@ -117,3 +118,21 @@ def test_a_server_that_is_not_a_model_gets_a_clear_error(ctx, models, monkeypatc
     monkeypatch.setenv("NEXUS_LLM_URL", "localhost:8080")
     with pytest.raises(Invalid, match="llm_url"):
         calls.ask(ctx, "Go")
+
+
+def test_a_misspelt_alias_is_named_when_it_is_set_and_when_it_is_used(ctx):
+    assert "Did you mean sonnet?" in call(ctx, "nero_spawn", name="wren", role="Potter", model="Sonet")["warning"]
+    with pytest.raises(Unavailable, match=r"Did you mean sonnet\?$"):
+        call(ctx, "nero_ask", agent="wren", message="Go")
+    for model in ("Local", "llama3", "phi4", "olmo"):
+        assert "warning" not in call(ctx, "nero_configure", agent="wren", model=model)
+
+
+def test_the_longest_reply_that_an_agent_can_be_set_to_is_asked_for(ctx, models):
+    calls.ask(ctx, "Go", model="sonnet", max_tokens=32_768)
+    assert models.requests[0]["max_tokens"] == 32_768
+
+
+def test_only_this_machines_addresses_are_local():
+    assert all(is_local_url(f"http://{host}:1/v1") for host in ("LocalHost", "127.3.0.1", "[::1]", "[0::1]"))
+    assert not any(is_local_url(f"http://{host}") for host in ("127.0.0.1.example", "127.0.0.999", "10.0.0.1", ""))

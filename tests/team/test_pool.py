@@ -132,9 +132,10 @@ def test_agents_find_files_and_share_the_projects_memory(ctx, repo, models, wren
 
 
 def test_a_tools_error_advises_tools_that_the_agent_has(ctx, models, wren):
-    models.script(use("read_file", path="missing.txt"))
+    models.script(use("read_file", path="missing.txt"), use("search_files", pattern="("))
     ask(ctx)
-    assert "list_files" in last_turn(ctx)["tool_calls"][0]["result"]
+    missing, unbalanced = (each["result"] for each in last_turn(ctx)["tool_calls"])
+    assert "list_files" in missing and "regular expression" in unbalanced and "regex" not in unbalanced
 
 
 def test_the_nero_toolset_alone_is_enough_for_an_agent_to_read(models, wren):
@@ -187,6 +188,8 @@ def test_bad_arguments_are_named(ctx, wren):
         call(ctx, "nero_spawn", name="WREN", role="Twin")
     with pytest.raises(NotFound, match="There are: wren"):
         ask(ctx, agent="wrn")
+    with pytest.raises(NotFound, match="persona of that name"):
+        ask(ctx, agent="Architect")
     for name, value in {"max_history": 3, "max_tokens": 40_000, "name": "a:b", "role": " "}.items():
         with pytest.raises(Invalid, match=name):
             call(ctx, "nero_spawn", **{"name": "otter", "role": "Swims", name: value})

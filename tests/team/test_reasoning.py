@@ -33,6 +33,17 @@ def test_the_tree_prunes_keeps_a_second_line_and_stops_once_solved(ctx, models):
     assert "gamma-1" in models.text() and "beta" not in models.text()
 
 
+def test_a_narrow_beam_keeps_only_the_line_that_starts_best(ctx, models):
+    models.otherwise = explorer
+    result = call(ctx, "reason_tot", problem="Puzzle", depth=2, beam_width=1, breadth=4)
+    assert [node["thought"] for node in result["path"]] == ["beta", "beta-2"] and "up to 4" in models.text(0)
+
+
+def test_a_draft_that_meets_the_threshold_is_not_revised(ctx, models):
+    models.script("Draft", say({"faults": [], "score": 5}))
+    assert call(ctx, "reason_reflect", task="Go", threshold=5)["status"] == "done" and len(models.requests) == 2
+
+
 def test_a_tree_that_runs_out_of_budget_returns_its_best_path(ctx, models):
     models.otherwise = explorer
     result = call(ctx, "reason_tot", problem="Puzzle", max_requests=2)

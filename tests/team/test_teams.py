@@ -60,6 +60,33 @@ def test_each_shows_progress_and_cancelling_closes_its_request(repo, models, too
     assert models.hung_up.wait(PATIENCE)
 
 
+def test_each_keeps_to_the_tokens_and_the_cost_given(ctx, models):
+    for tool, arguments in EVERY_TOOL.items():
+        limits = {"max_cost": r"\$0.0001"} | ({} if tool == "vision_analyze" else {"max_total_tokens": "9 tokens"})
+        for name, said in limits.items():
+            with pytest.raises(OverLimit, match=f"budget of {said} .* came with the call"):
+                call(ctx, tool, **arguments, model="opus", **{name: 0.0001 if name == "max_cost" else 9})
+    assert not models.requests
+
+
+def test_the_team_is_listed_by_name_and_in_pages(ctx):
+    call(ctx, "nero_spawn", name="wren", role="Potter")
+    lines = shown("agent_list", call(ctx, "agent_list", limit=2)).splitlines()
+    assert [line.split()[0] for line in lines] == ["wren", "architect", "Showing"]
+    for tool in ("agent_list", "agent_catalog", "agent_domains"):
+        page = call(ctx, tool, limit=2, offset=1)
+        assert page["items"] == call(ctx, tool)["items"][1:3] and "Showing" in shown(tool, page)
+
+
+def test_parallel_tasks_are_each_members_own_and_a_manager_keeps_to_max_tasks(ctx, models):
+    models.otherwise = last_message
+    tasks = [{"agent": name, "task": f"As {name}"} for name in TWO]
+    assert [item["response"] for item in call(ctx, "agent_parallel", tasks=tasks)["items"]] == [f"As {n}" for n in TWO]
+    models.script(say({"assignments": tasks}), say({"assignments": tasks[:1]}))
+    result = call(ctx, "agent_hierarchical", task="Go", max_tasks=1, max_rounds=1)
+    assert [item["agent"] for item in result["items"]] == ["manager", "architect", "manager"]
+
+
 def test_a_persona_reads_the_project_and_cannot_write(ctx, repo, models):
     models.script(
         use("read_file", path="README.md"), use("write_file", path="a", content="x"), "<think>Hm</think>Fine."
