@@ -141,7 +141,7 @@ def usage_(
     summary: Annotated[bool, typer.Option("--summary", help="Totals, cost and top queries.")] = False,
     tool: Annotated[str, typer.Option(help="Only this tool's calls.")] = "",
     outcome: Annotated[Literal["success", "error"] | None, typer.Option(help="Only these calls.")] = None,
-    token: Annotated[str, typer.Option(help="Only calls with the access token that has this prefix.")] = "",
+    token: Annotated[str, typer.Option(help="Only calls with the access token that has this name or prefix.")] = "",
     since: Annotated[str, typer.Option(help="An ISO date or time.")] = "",
     until: Annotated[str, typer.Option(help="An ISO date or time.")] = "",
     clear: Annotated[bool, typer.Option("--clear", help="Erase the whole log.")] = False,

@@ -127,7 +127,7 @@ class Keys(Sheet):
         return manage.list_keys(ctx)["items"]
 
     def describe(self, row: Record) -> list[Part]:
-        resting = row["cooldown_until"] and f"{_when(row['cooldown_until'])}, {manage.REASONS[row['cooldown_reason']]}"
+        resting = row["cooldown_until"] and f"{_when(row['cooldown_until'])}, {manage.reason(row)}"
         return _facts(
             key=f"{row['label']} · {row['masked']}" + " · from the environment" * row["from_environment"],
             status=_state(row["status"]),

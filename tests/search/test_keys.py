@@ -198,3 +198,21 @@ def test_a_hubs_client_searches_with_its_keys_and_follows_live_settings(tmp_path
         configure(hub.ctx, research_enabled=False)
         assert "tavily_research" not in hub.tools(token)
     assert not files_holding(Path(hub.folder), ONE)
+
+
+def test_a_key_that_rests_with_credit_left_is_called_low(ctx, services):
+    add(ctx, ONE)
+    configure(ctx, tavily_credits_min_remaining=50)
+    services.credits[ONE] = 40
+    assert "(low on credit) · 40 credits left" in text(ctx, "nexus_refresh_credits")
+
+
+def test_the_log_is_filtered_by_a_tokens_name_and_says_when_it_is_off(ctx, services):
+    token = call(ctx, "nexus_create_token", name="Wren.Laptop")
+    call(ctx, "web_search", query="kilns")
+    ctx.db.rows("UPDATE search_usage SET token_prefix = :prefix", {"prefix": token["prefix"]})
+    call(ctx, "web_search", query="glaze")
+    for named in ("wren.laptop", token["prefix"], token["token"]):
+        assert [row["query_preview"] for row in log(ctx, token_prefix=named)] == ["kilns"]
+    configure(ctx, search_log_mode="none")
+    assert "log is off" in call(ctx, "nexus_search_usage")["warning"]

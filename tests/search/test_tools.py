@@ -196,6 +196,14 @@ def test_tavily_stands_in_for_brave_with_the_right_page(ctx, services, pool):
     assert not services.seen("/html/")
 
 
+def test_an_answer_says_where_it_is_less_than_was_asked_for(ctx, services):
+    add(ctx, ONE)
+    assert "knows no places" in call(ctx, "brave_local_search", query="bakeries")["aside"]
+    assert "Brave has no key" in text(ctx, "web_search", query="kilns", source="combined")
+    add(ctx, BRAVE)
+    assert "Page 3 has more (offset=2)." in text(ctx, "web_search", query="kilns", offset=1)
+
+
 def test_keyless_search_pages_and_tells_a_refusal_from_no_results(ctx, services):
     assert (
         text(ctx, "web_search", query="窯", max_results=1) == f"{LABEL}\n1. Duck 0\n   https://d.example/0\n   About 0"
@@ -276,8 +284,9 @@ def test_dashscope_search_is_a_metered_model_call(ctx, models, monkeypatch):
     assert call(ctx, "nexus_spend")["totals"]["output"] > 0
     monkeypatch.setenv("NEXUS_SEARCH_MODEL", "qwen-plus")
     with pytest.raises(Unavailable, match="DASHSCOPE_API_KEY"):
-        call(ctx, "web_search_dashscope", query="kilns")
+        call(ctx, "web_search_dashscope", query="kilns", search_strategy="agent")
     assert models.requests[-1]["model"] == "qwen-plus"
+    assert models.requests[-1]["search_options"]["search_strategy"] == "agent"
     monkeypatch.setenv("NEXUS_BUDGET_DAY_TOKENS", "1")
     with pytest.raises(OverLimit, match="budget"):
         call(ctx, "web_search_dashscope", query="glaze")

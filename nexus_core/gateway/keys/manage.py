@@ -17,11 +17,17 @@ from nexus_core.store.records import check_window
 from nexus_core.text import one_line
 
 HOW_TO_ADD = "Add one with `nexus keys add PROVIDER --label NAME`."
-REASONS = {"rate": "rate limited", "unstated": "rate limited", "credits": "out of credit", "user": "rested by you"}
+_REASONS = {"rate": "rate limited", "unstated": "rate limited", "credits": "out of credit", "user": "rested by you"}
 
 
 def record(ctx: Context, provider: str | None, verb: str, id: object, **details: Any) -> None:
     audit.record(ctx, f"{'brave_key' if provider == 'brave' else 'key'}.{verb}", id, **details)
+
+
+def reason(key: Key) -> str:
+    """Why it rests."""
+    has_some = key["cooldown_reason"] == "credits" and key["remaining_credits"]
+    return "low on credit" if has_some else _REASONS[key["cooldown_reason"]]
 
 
 def line(key: Key) -> str:
@@ -31,7 +37,7 @@ def line(key: Key) -> str:
         "credits" if key["provider"] == "tavily" else "requests",
     )
     if state == "cooldown":
-        state += f" until {clock.local(key['cooldown_until'], '%b %d %H:%M:%S')} ({REASONS[key['cooldown_reason']]})"
+        state += f" until {clock.local(key['cooldown_until'], '%b %d %H:%M:%S')} ({reason(key)})"
     facts = [
         state,
         f"{unit} unknown" if left is None else f"{left:,.0f} {unit} left",

@@ -29,6 +29,7 @@ _LONGEST_QUEUE = 3_600
 _LONGEST_REST = 32 * 86_400
 _BRAVE_REFUSALS = 5
 _BRAVE_QUOTA_REST = 3_600
+_KEYLESS = "web_search needs none with the source duckduckgo."
 
 
 class Answer(NamedTuple):
@@ -260,4 +261,4 @@ class _Attempts:
         if self.unreadable:
             return Unavailable(start + self.unreadable.message, self.unreadable.next_step)
         what = f"no key is usable: {count(len(keys), 'is', 'are')} disabled or invalid" if keys else "there is no key"
-        return Unavailable(f"{start}{what}.", f"The user can add one with {add}. web_search needs none.")
+        return Unavailable(f"{start}{what}.", f"The user can add one with {add}. {_KEYLESS}")

@@ -33,6 +33,7 @@ BRAVE_PRICE = 0.005
 
 _PERSONAL = r"(?i)[\w.%+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}|(?<![\w-])(?=[\w-]{0,200}\d)[a-z0-9_]{32,}"
 _IN_URL = r"(?i)(?<=[?&])((?:\w{0,20}(?:token|key|auth|password|signature)|sig)=)[^&\s]+"
+_NAMED = "SELECT prefix FROM access_tokens WHERE casefold(name) = casefold(:token)"
 _LISTED = ("search_depth", "extract_depth", "topic", "time_range", "format", "model", "mode", "freshness")
 """Text arguments that say nothing about what was looked for."""
 
@@ -161,7 +162,7 @@ def list_usage(
     """Read the usage log of the web search tools, newest first. Only the user may.
 
     Args:
-        token_prefix: Part of the prefix of the caller's access token.
+        token_prefix: The name of the caller's access token, or part of its prefix.
         query_hash: The hash, or its start.
         containing: Text in the query, tool, caller or error. With ! in front, the rows without it.
         since: An ISO date or time.
@@ -172,7 +173,11 @@ def list_usage(
     for name, value, condition in (
         ("tool", tool, "tool = :tool"),
         ("outcome", outcome, "outcome = :outcome"),
-        ("token", token_prefix.partition(".")[0], "instr(token_prefix, :token)"),
+        (
+            "token",
+            re.sub(r"(mcp_\w+)\..*", r"\1", token_prefix),
+            f"(instr(token_prefix, :token) OR token_prefix IN ({_NAMED}))",
+        ),
         ("hash", query_hash.lstrip("#"), "instr(query_hash, :hash) = 1"),
     ):
         if value:
@@ -180,6 +185,8 @@ def list_usage(
     if text := containing.removeprefix("!").casefold():
         words = "casefold(printf('%s %s %s %s', query_preview, tool, actor, error))"
         where, params["text"] = f"{where} AND {'NOT ' * containing.startswith('!')}instr({words}, :text)", text
+    if Config(ctx).find("search_log_mode")[1] == "none":
+        ctx.warnings.append("The log is off: search_log_mode is none.")
     way = "ASC" if oldest_first else "DESC"
     rows = ctx.db.rows(
         f"SELECT * FROM search_usage WHERE {where} ORDER BY at {way}, id {way} LIMIT :limit OFFSET :offset",

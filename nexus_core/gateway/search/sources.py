@@ -43,13 +43,16 @@ class _Search:
             body["time_range"] = recent
             ignored.remove("freshness")
         found = tavily.search(ctx, call, body)["items"][first : first + self.count]
-        return {
-            "items": [brave.hit(page.get("title"), page["url"], page.get("content")) for page in found],
-            "notes": [f"Tavily takes no {', '.join(sorted(ignored))}."] * bool(ignored),
-        }
+        items = [brave.hit(page.get("title"), page["url"], page.get("content")) for page in found]
+        notes = [f"Tavily takes no {', '.join(sorted(ignored))}."] * bool(ignored)
+        notes += ["Tavily knows no places; its results are pages."] * (self._brave is brave.local)
+        return {"items": items, "notes": notes}
 
     def run(self, ctx: Context, call: Call, mode: str) -> Result:
         has_brave, has_tavily = pool.has_keys(ctx, "brave"), pool.has_keys(ctx, "tavily")
+        if mode == "combined" and has_brave != has_tavily:
+            lacking, side = ("Tavily", self.brave) if has_brave else ("Brave", self.tavily)
+            return _noted(side(ctx, call), f"{lacking} has no key in use, so nothing was combined.")
         if mode == "tavily_only" or (mode != "brave_only" and has_tavily and not has_brave):
             return self.tavily(ctx, call)
         if mode == "brave_only" or not has_tavily or (mode == "combined" and self.offset):
@@ -108,7 +111,9 @@ def _noted(result: Result, note: str) -> Result:
 
 
 def _finished(result: Result, offset: int) -> Result:
-    notes = [*result.get("notes", ()), *[f"offset={offset + 1} has more."] * (result.get("more", False) and offset < 9)]
+    notes = list(result.get("notes", ()))
+    if result.get("more") and offset < 9:
+        notes.append(f"Page {offset + 2} has more (offset={offset + 1}).")
     return {"items": result["items"], "total": len(result["items"]), "more": result.get("more", False), "notes": notes}
 
 
