@@ -75,6 +75,16 @@ def test_a_running_agent_takes_over_from_a_killed_one_and_learns_where_its_work_
     assert "Taken over" not in told(otter, "nexus_claim_task", id=1)
 
 
+def test_a_claim_says_that_its_prerequisite_was_done_on_another_branch(ctx, repo, tmp_path, kill):
+    for title in ("Test the siren", "Paint the siren"):
+        call(ctx, "nexus_create_task", title=title, depends_on=[1])
+    call(ctx.derive(actor="claude:wren", cwd=str(repo)), "nexus_complete_task", id=1)
+    otter = ctx.derive(actor="claude:otter", cwd=str(tmp_path / "netting"))
+
+    assert "task:1, which this needs, was done on main." in told(otter, "nexus_claim_task", id=2)
+    assert call(ctx.derive(actor="claude:heron", cwd=str(repo)), "nexus_claim_task", id=3)["done_elsewhere"] == []
+
+
 def test_a_conflict_names_who_is_there_and_is_not_blamed_on_a_bystander(ctx, repo, tmp_path, kill, monkeypatch):
     monkeypatch.delenv("NEXUS_OVERLAP_SECONDS")
     commit(repo, "Siren")

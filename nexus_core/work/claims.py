@@ -11,6 +11,7 @@ from nexus_core.errors import Conflict, NotFound
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.store import events
 from nexus_core.store.fields import Number
 from nexus_core.store.kinds import DECISION, TASK, Record, refs
 from nexus_core.text import one_line, who
@@ -84,6 +85,9 @@ def _claim_text(task: Result) -> str:
             where = f"in another worktree, {one_line(left['worktree'], 200)}{branch}, so you may not have that work"
         if work := [*left["files_touched"][-12:], *left["commits"][-3:]]:
             lines.append(f"It worked {where}. Look before you redo it: {one_line(', '.join(work), 800)}")
+    for done in task.get("done_elsewhere", ()):
+        where = f"on {one_line(done['branch'], 100)}" if done["branch"] else f"in {one_line(done['worktree'], 200)}"
+        lines.append(f"{done['ref']}, which this needs, was done {where}. Check that you have its code.")
     return "\n".join(lines)
 
 
@@ -112,7 +116,20 @@ def claim_task(
     task = ctx.records.update(task, status="in_progress", started_at=task["started_at"] or ctx.records.now(), **claim)
     ctx.records.event.announce("Claimed", task)
     decisions = ctx.records.load(DECISION, task["decision_ids"][:10])
-    return task | {"notes": notes.on_task(ctx, task), "decisions": decisions, "taken_from": taken_from}
+    facts = {"decisions": decisions, "taken_from": taken_from, "done_elsewhere": _done_elsewhere(ctx, task)}
+    return task | {"notes": notes.on_task(ctx, task)} | facts
+
+
+def _done_elsewhere(ctx: Context, task: Record) -> list[Record]:
+    """The prerequisites that an agent finished in another worktree. Done does not mean merged."""
+    found = []
+    for id in task["depends_on"][:10]:
+        finishing = "d.ref = :ref AND json_extract(d.after, '$.status') = 'done'"
+        for edit in events.edits(ctx.db, finishing, {"ref": f"task:{id}"}, limit=1):
+            session = sessions.of_agent(ctx, edit["actor"])
+            if session and session["worktree"] != ctx.place.worktree and session["branch"] != ctx.place.branch:
+                found.append({"ref": edit["ref"], "worktree": session["worktree"], "branch": session["branch"]})
+    return found
 
 
 def _left_by(ctx: Context, task: Record) -> Record | None:
