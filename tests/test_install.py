@@ -20,7 +20,7 @@ from nexus_core.errors import Invalid, Unavailable
 from nexus_core.setup.doctor import doctor
 from tests import posix_only, smoke
 from tests.embedding_api import EmbeddingApi
-from tests.support import commit, git, joined, make_repo
+from tests.support import commit, git, joined, make_repo, write
 
 CHECKOUT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
@@ -165,6 +165,13 @@ def test_doctor_says_which_extras_are_there_and_warns_of_one_that_is_wanted(ctx,
     assert (check()["status"], check()["detail"]) == ("ok", "Installed: models, browser. Not installed: embeddings.")
     monkeypatch.setenv("NEXUS_EMBED_URL", os.environ["NEXUS_OSV_URL"])
     assert check()["status"] == "warning" and check()["fix"].endswith("extras add embeddings`.")
+
+
+def test_doctor_names_a_setting_that_nothing_reads(ctx, home):
+    write(home, {".nexus/config.toml": "Lease-Minutes = 5\nallow_shel = true\nzzz = 1\n[keys]\n"})
+    (check,) = (item for item in doctor(ctx)["items"] if item["name"] == "settings")
+    assert check["status"] == "warning"
+    assert check["detail"] == "Nexus has no such setting: allow_shel (did you mean allow_shell?), zzz."
 
 
 def test_without_pip_it_uses_uv_or_else_gets_pip(tmp_path, monkeypatch):

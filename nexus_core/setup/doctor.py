@@ -94,6 +94,10 @@ def _settings(ctx: Context) -> Result:
         ctx.settings.number("lease_minutes", 60, 0.001, float("inf"))
     except NexusError as error:
         return _check("settings", "failed", error.message, error.next_step)
+    if unknown := list(ctx.settings.unknown().items())[:10]:
+        names = ", ".join(one_line(name, 60) + f" (did you mean {near}?)" * bool(near) for name, near in unknown)
+        fix = f"Correct or remove that in {ctx.settings.path}."
+        return _check("settings", "warning", f"Nexus has no such setting: {names}.", fix)
     if not capturing:
         fix = f"Remove `capture` from {ctx.settings.path}, and unset NEXUS_CAPTURE."
         return _check("settings", "warning", "Capture is off, so briefs cannot say where work stood.", fix)
