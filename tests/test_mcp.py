@@ -156,6 +156,14 @@ def test_stdout_carries_only_protocol_messages_in_utf8_and_the_server_ends_with_
     assert call(ctx, "nexus_get", ref="task:1")["title"] == title
 
 
+def test_a_server_that_starts_outside_any_repository_works_on_the_workspace(repo, home, monkeypatch):
+    monkeypatch.setenv("WORKSPACE_DIR", str(repo))
+    monkeypatch.chdir(home)
+    with by_hand({}) as (server, send):
+        assert "project orchard" in send(**create("t"))["result"]["content"][0]["text"]
+        server.communicate(timeout=30)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 def test_the_clients_root_decides_the_project_and_sigint_stops_the_server():
     with by_hand({"roots": {}}) as (server, send):

@@ -11,6 +11,8 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server.context import ServerRequestContext
 
+from nexus_core.adapters import paths
+from nexus_core.adapters.git import Place
 from nexus_core.runtime.hub.visitor import Visitor
 
 Request = ServerRequestContext[Any]
@@ -49,6 +51,9 @@ class Callers:
         self.toolsets = frozenset(toolsets)
         self._fallback_session = secrets.token_hex(4)
         self._root: str | None = None
+        named = os.environ.get("WORKSPACE_DIR", "").strip()
+        self._workspace = named if named and not Place(paths.canonical(".")).in_git else ""
+        """A server that was started in a repository keeps to that one's records."""
 
     def identify(self, request: Request) -> Caller:
         """The same `client:session` that the client's hooks report, where the client lets a server know it."""
@@ -59,14 +64,14 @@ class Callers:
         return Caller(f"{client}:{str(session or self._fallback_session)[:200]}", self.toolsets)
 
     async def folder(self, request: Request) -> str:
-        """The client's first root, or nothing for this process's folder. Editors start servers in odd places."""
+        """The client's first root, else the workspace, else nothing. Editors start servers in odd places."""
         capabilities = request.session.client_capabilities
         if self._root is None and capabilities and capabilities.roots and request.session.can_send_request:
             roots = []
             with anyio.move_on_after(_ROOTS_TIMEOUT), suppress(MCPError, ValueError):
                 roots = (await request.session.send_request(types.ListRootsRequest(), types.ListRootsResult)).roots
             self._root = str(roots[0].uri) if roots else ""
-        return self._root or ""
+        return self._root or self._workspace
 
     async def forget_roots(self, request: Request, params: types.NotificationParams | None) -> None:
         self._root = None
