@@ -37,23 +37,28 @@ def validate(operation: Operation[...], arguments: Any) -> dict[str, Any]:
     valid = {name: it for name, it in arguments.items() if name not in properties and name not in _ALWAYS_ACCEPTED}
     if valid and not input_schema.get("additionalProperties"):
         raise Invalid(f"{operation.name} has no argument {shown(next(iter(valid)))}.", takes)
-    for name, (keyword, adapter) in _adapters(operation).items():
+    for name, (keyword, adapter, is_of_texts) in _adapters(operation).items():
         value = _loosen(properties[name], arguments.get(name), _kind_of_id(operation.name, name))
+        if isinstance(value, dict) and is_of_texts:
+            value = {key: json.dumps(item) if isinstance(item, bool) else item for key, item in value.items()}
         if value is None and name in input_schema.get("required", ()):
             raise Invalid(f"{operation.name} needs {name}.", takes)
         if value is not None:
             try:
                 valid[keyword] = adapter.validate_python(value)
             except ValidationError:
-                raise Invalid(f"{name} cannot be {shown(value)}.", _advice(properties[name])) from None
+                advice = "Use a JSON object whose values are text." if is_of_texts else _advice(properties[name])
+                raise Invalid(f"{name} cannot be {shown(value)}.", advice) from None
     return valid
 
 
 @cache
-def _adapters(operation: Operation[...]) -> dict[str, tuple[str, TypeAdapter[Any]]]:
+def _adapters(operation: Operation[...]) -> dict[str, tuple[str, TypeAdapter[Any], bool]]:
+    """Each argument's keyword, its validator, and whether it is a table of texts, such as variables or headers."""
+    texts = (dict[str, str], dict[str, str] | None)
     return {
-        name: (parameter.name, TypeAdapter(parameter.annotation, config=_NUMBERS_ARE_TEXT))
-        for name, parameter in schema.parameters(operation).items()
+        name: (it.name, TypeAdapter(it.annotation, config=_NUMBERS_ARE_TEXT), it.annotation in texts)
+        for name, it in schema.parameters(operation).items()
     }
 
 

@@ -243,9 +243,9 @@ def test_the_failing_part_of_a_log_is_found_and_the_token_stays_behind(github, s
         ("cicd_cancel", {"run_id": 9}, "POST /actions/runs/9/cancel", {}),
         (
             "cicd_dispatch",
-            {"workflow": ".github/workflows/ci.yml", "inputs": {"cone": "6"}},
+            {"workflow": ".github/workflows/ci.yml", "inputs": {"cone": 6, "slow": True}},
             "POST /actions/workflows/ci.yml/dispatches",
-            {"ref": "trunk", "inputs": {"cone": "6"}},
+            {"ref": "trunk", "inputs": {"cone": "6", "slow": "true"}},
         ),
         (
             "cicd_dispatch",
