@@ -246,7 +246,7 @@ def test_the_pulse_never_shows_a_missing_gpu_figure_as_zero(ctx, tmp_path, monke
     assert 0 < pulse["memory"]["used"] < pulse["memory"]["total"]
     write(tmp_path, {"nvidia-smi": "#!/bin/sh\necho '12, 2048, 8192, 55, [N/A], Test Card'\n"})
     (tmp_path / "nvidia-smi").chmod(0o755)
-    line = "Test Card: load 12%, memory 2,048 of 8,192 MB, temperature 55 °C, power unknown"
+    line = "Test Card: load 12%, memory 2,048 of 8,192 MiB, temperature 55 °C, power unknown"
     assert line in text(ctx, "nexus_system_pulse")
 
 

@@ -9,14 +9,14 @@ from nexus_core.runtime.operation import Result, operation
 
 
 def _amount(size: float) -> str:
-    return f"{size / 2**30:,.1f} GB" if size >= 2**30 else f"{size / 2**20:,.1f} MB"
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"
 
 
 def _card_text(card: Result) -> str:
     def figure(name: str, unit: str) -> str:
         return "unknown" if card[name] is None else f"{card[name]:,.0f}{unit}"
 
-    memory = f"{figure('memory_used_mb', '')} of {figure('memory_total_mb', ' MB')}"
+    memory = f"{figure('memory_used_mb', '')} of {figure('memory_total_mb', ' MiB')}"
     sensors = f"temperature {figure('temperature_c', ' °C')}, power {figure('power_w', ' W')}"
     return f"{card['name']}: load {figure('load_percent', '%')}, memory {memory}, {sensors}"
 

@@ -37,8 +37,8 @@ def _loads(found: Result) -> list[Record]:
     memory, disk = found["memory"], found["disk"]
     loads = [
         ("CPU", found["cpu"]["percent"], f"{found['cpu']['cores']} cores"),
-        ("Memory", memory["percent"], f"of {memory['total'] / 2**30:,.0f} GB"),
-        ("Disk", disk["percent"], f"{disk['free'] / 2**30:,.0f} GB free"),
+        ("Memory", memory["percent"], f"of {memory['total'] / 2**30:,.0f} GiB"),
+        ("Disk", disk["percent"], f"{disk['free'] / 2**30:,.0f} GiB free"),
         *(("GPU", card["load_percent"], one_line(card["name"]).removeprefix("NVIDIA ")) for card in found["gpus"]),
         *[("GPU", None, found["gpu_status"])] * (not found["gpus"]),
     ]
