@@ -3,11 +3,11 @@
 from nexus_core.adapters import file_roles
 from nexus_core.agents import calls, models
 from nexus_core.errors import OverLimit, Unavailable
-from nexus_core.insight.paging import remainder
 from nexus_core.masking import MASK, mask
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.records import check_window
 from nexus_core.text import clip, count, one_line, size
 from nexus_core.workspace.scans import findings, review, secrets

@@ -58,7 +58,7 @@ def result(ctx: Context, *, task_id: str, wait: float = 0) -> Result:
         wait: Seconds to wait for it to end.
     """
     Number(0, following.LONGEST_WAIT, whole=False).clean("wait", wait)
-    job = jobs.get(ctx, task_id)
+    job = jobs.get(ctx, task_id, "task_id")
     if job["routine"] != actions.call_operation.name or job["arguments"].get("name") not in _OPERATIONS:
         raise Invalid(f"task_id: {job['ref']} is no job of the Overseer's.", "Use bg_status for it.")
     view = _view(job := jobs.wait(ctx, job["id"], wait))

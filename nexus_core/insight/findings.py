@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from nexus_core.insight import paging
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
+from nexus_core.runtime.render import remainder
 from nexus_core.store.records import check_window
 from nexus_core.text import one_line
 
@@ -68,5 +68,5 @@ def text(result: Result, empty: str) -> str:
         lines.append(f"[{item['severity']}] {item['category']}: {project}{item['title']}{covered}")
         if item["detail"]:
             lines.append(f"  {item['detail']}")
-    lines += paging.remainder(result)
+    lines += remainder(result)
     return "\n".join(lines) or empty

@@ -4,10 +4,11 @@ from datetime import datetime, time, timedelta
 
 from nexus_core import clock
 from nexus_core.adapters.repository import per_day
-from nexus_core.insight import paging, repositories, risks
+from nexus_core.insight import repositories, risks
 from nexus_core.insight.activity import events_by_day
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.kinds import TASK, Record
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
@@ -48,7 +49,7 @@ def _fleet_text(result: Result) -> str:
         ]
         head = f"{one_line(item['project'], 30):{width}} {sparkline(item['activity'])} {item['health'] or '':9}"
         lines += [f"{head} {', '.join(filter(None, facts))}", *(f"  ! {reason}" for reason in item["reasons"])]
-    lines += paging.remainder(result)
+    lines += remainder(result)
     if result["top_tasks"]:
         lines.append("Most in need of attention:")
     for task in result["top_tasks"]:

@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 
 from nexus_core import clock
 from nexus_core.adapters.clients import limits
-from nexus_core.insight import fuel_forecast, fuel_readings, fuel_stops, paging
+from nexus_core.insight import fuel_forecast, fuel_readings, fuel_stops
 from nexus_core.insight.fuel_readings import CLIENTS, LENGTHS, WINDOWS, Gauge
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.fields import Choice, Number
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
@@ -84,7 +85,7 @@ def _history_text(result: Result) -> str:
         f"{clock.local(item['read_at'])} {item['client']} {item['window']} {item['left_percent']:g}% ({item['source']})"
         for item in result["items"]
     ]
-    return "\n".join(lines + paging.remainder(result)) or "No readings in that time."
+    return "\n".join(lines + remainder(result)) or "No readings in that time."
 
 
 @operation("nexus_fuel_history", "read", toolset="insight", text=_history_text, atomic=False)

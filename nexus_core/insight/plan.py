@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from nexus_core import clock
-from nexus_core.insight import critique, fuel, fuel_readings, paging, relay_choice
+from nexus_core.insight import critique, fuel, fuel_readings, relay_choice
 from nexus_core.runtime import render
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.fields import Number
 from nexus_core.store.kinds import TASK, Record, refs
 from nexus_core.store.kinds.work import urgency
@@ -26,7 +27,7 @@ def _plan_text(result: Result) -> str:
     lines = [result["summary"]]
     for task in result["items"]:
         lines.append(f"{task['step']}. {task['ref']} {one_line(task['title'], 160)} ({task['reason']})")
-    lines += paging.remainder(result)
+    lines += remainder(result)
     for name, heading in _ASIDE.items():
         if group := result[name]["items"]:
             lines += [f"{heading}:", *(f"- {render.line(task, 120)}" for task in group)]

@@ -51,9 +51,13 @@ def listing(page: dict[str, Any], show: Callable[[Record], str] = line) -> str:
         if (room := room - size(text) - 1) < 0 and lines:
             break
         lines.append(text)
-    if page["total"] > len(lines):
-        lines.append(f"Showing {len(lines):,} of {page['total']:,}. Use offset for more.")
-    return "\n".join(lines) or "None found."
+    return "\n".join(lines + remainder(page, len(lines))) or "None found."
+
+
+def remainder(page: dict[str, Any], shown: int | None = None) -> list[str]:
+    """The last line of a list that is shown in part. The others may come before this page, as well as after."""
+    shown = len(page["items"]) if shown is None else shown
+    return [f"Showing {shown:,} of {page['total']:,}. Use offset for the others."] if page["total"] > shown else []
 
 
 def detail(record: Record) -> str:

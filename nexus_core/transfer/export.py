@@ -2,13 +2,12 @@
 
 import json
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
-from nexus_core.adapters import paths
+from nexus_core.adapters import files, paths
 from nexus_core.errors import Conflict, Invalid
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
@@ -48,16 +47,8 @@ def export(
     if os.path.exists(target) and not overwrite:
         raise Conflict(f"path: {target} exists.", "Choose another name, or pass --replace (overwrite) to replace it.")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-        try:
-            with open(descriptor, "w", encoding="utf-8", newline="\n") as file:
-                counts = write(ctx, file, format, project)
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(partial, target)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+        with files.replacing(target, "w", encoding="utf-8", newline="\n") as file:
+            counts = write(ctx, file, format, project)
     except OSError as error:
         raise Invalid(f"{target} cannot be written: {error.strerror}.", "Check permissions and free space.") from error
     receipt = f"Exported {count(counts.total(), 'record')} to {one_line(str(target), 1_000)}"

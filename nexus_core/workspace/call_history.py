@@ -8,6 +8,7 @@ from nexus_core.errors import Forbidden
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.middleware import breaker, history, monitor
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store import calls
 from nexus_core.store.calls import Call
 from nexus_core.store.fields import Number
@@ -45,9 +46,7 @@ def _line(call: Call, *, named: bool = False) -> str:
 
 def _history_text(result: Result) -> str:
     lines = [_line(call, named=bool(result["actor"])) for call in result["items"]]
-    if result["total"] > len(lines):
-        lines.append(f"Showing {len(lines):,} of {result['total']:,}. Use offset for more.")
-    return "\n".join(lines) or "No calls found."
+    return "\n".join(lines + remainder(result)) or "No calls found."
 
 
 @operation("status_history", "read", toolset="workspace", text=_history_text, atomic=False)

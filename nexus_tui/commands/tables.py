@@ -22,7 +22,7 @@ def print_records(page: Result) -> None:
             line = render.line(item) + _marks(item) + snippet
             print(printable((f"{one_line(item['project'] or '')}: " if several else "") + line))
     if page["total"] > len(items):
-        print(f"Showing {len(items):,} of {page['total']:,}. Use --limit or --offset for more.", file=sys.stderr)
+        print(f"Showing {len(items):,} of {page['total']:,}. Use --limit or --offset for the others.", file=sys.stderr)
 
 
 def _marks(item: Record) -> str:

@@ -91,7 +91,7 @@ def _renew_worker(ctx: Context, db: "Database", site: Site) -> None:
         crew.stop(site, worker)
 
 
-def get(ctx: Context, id: str) -> Job:
+def get(ctx: Context, id: str, field: str = "id") -> Job:
     """One job in full. The id may be given as a ref, or by its first letters."""
     wanted = id.strip().lower().removeprefix("job:")
     if Site(ctx).is_used and re.fullmatch(r"[\w.-]{1,300}", wanted):
@@ -102,7 +102,7 @@ def get(ctx: Context, id: str) -> Job:
                 found = db.workflows(f"{_OURS} AND {begins}", full=True, id=wanted, length=len(wanted))
         if len(found) == 1:
             return views.job(found[0], full=True)
-    raise NotFound(f"id: there is no job {shown(id)}.", "List them with bg_list or `nexus jobs`.")
+    raise NotFound(f"{field}: there is no job {shown(id)}.", "List them with bg_list or `nexus jobs`.")
 
 
 def children(ctx: Context, id: str, *, full: bool = False) -> list[Job]:

@@ -5,10 +5,10 @@ from typing import Literal
 
 from nexus_core.errors import Conflict, Invalid, NotFound
 from nexus_core.gateway.catalog import sources
-from nexus_core.insight.paging import remainder
 from nexus_core.knowledge import personas, skill_file, skills
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.fields import LINE_LIMIT, Text, shown
 from nexus_core.store.library import content, slug
 from nexus_core.store.records import check_window

@@ -7,10 +7,10 @@ from typing import Any
 
 from nexus_core.errors import Forbidden, Invalid, NexusError, NotFound, TimedOut, Unavailable
 from nexus_core.gateway.proxy import live, results, saved, schemas
-from nexus_core.insight.paging import remainder
 from nexus_core.runtime import catalog, toolsets
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store import text_index
 from nexus_core.store.fields import LINE_LIMIT, Number, Text, shown
 from nexus_core.store.records import check_window

@@ -5,10 +5,10 @@ from typing import Literal
 from nexus_core.errors import Cancelled, Conflict, Forbidden, Invalid, NexusError
 from nexus_core.gateway.proxy import live, saved
 from nexus_core.gateway.proxy.launch import Launch
-from nexus_core.insight.paging import remainder
 from nexus_core.runtime import policy, progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.fields import Number
 from nexus_core.store.records import check_window
 from nexus_core.text import count

@@ -7,10 +7,10 @@ from pathlib import Path
 from nexus_core import clock
 from nexus_core.adapters import files
 from nexus_core.errors import Forbidden, Invalid
-from nexus_core.insight.paging import remainder
 from nexus_core.runtime import policy
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.fields import shown
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line, who

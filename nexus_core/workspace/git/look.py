@@ -3,10 +3,10 @@
 from nexus_core import clock
 from nexus_core.adapters.repository import LONGEST_LOG
 from nexus_core.errors import Invalid
-from nexus_core.insight.paging import remainder
 from nexus_core.masking import mask
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.records import check_window
 from nexus_core.text import clip, one_line, size
 from nexus_core.workspace.git.access import Checkout

@@ -7,10 +7,10 @@ from functools import partial
 from nexus_core.adapters import osv
 from nexus_core.adapters.osv import Osv, Package
 from nexus_core.errors import Invalid, Unavailable
-from nexus_core.insight.paging import remainder
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
+from nexus_core.runtime.render import remainder
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
 from nexus_core.workspace.scans import advisories, findings, lock_files

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from nexus_core.adapters import paths
 from nexus_core.errors import NotFound
-from nexus_core.insight.paging import remainder
 from nexus_core.runtime import policy, progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result
+from nexus_core.runtime.render import remainder
 from nexus_core.store.fields import shown
 from nexus_core.store.records import check_window
 from nexus_core.text import count, one_line
