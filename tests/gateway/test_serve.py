@@ -96,13 +96,14 @@ def test_a_session_serves_only_the_token_that_opened_it(hub):
     hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "x", "version": "1"}}
     headers = {"Accept": "application/json, text/event-stream"}
     body = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
-    opened = hub.http.post("/mcp", json=body, headers=headers | bearer(mine))
-    assert opened.json()["result"]["serverInfo"]["name"] == "nexus"
-    headers["Mcp-Session-Id"] = opened.headers["mcp-session-id"]
+    headers["Mcp-Session-Id"] = hub.http.post("/mcp", json=body, headers=headers | bearer(mine)).headers[
+        "mcp-session-id"
+    ]
     ping = {"jsonrpc": "2.0", "id": 2, "method": "ping"}
-    refused, answered = (hub.http.post("/mcp", json=ping, headers=headers | bearer(it)) for it in (other, mine))
-    assert (refused.status_code, answered.status_code) == (404, 200)
-    assert answered.headers["content-type"].startswith("text/event-stream")
+    assert [hub.http.post("/mcp", json=ping, headers=headers | bearer(it)).status_code for it in (other, mine)] == [
+        404,
+        200,
+    ]
 
 
 def test_files_and_commands_need_a_grant_even_under_all(hub):

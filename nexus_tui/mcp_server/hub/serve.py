@@ -8,10 +8,8 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 import uvicorn
-from mcp.server.streamable_http import StreamableHTTPServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.applications import Starlette
@@ -49,16 +47,6 @@ _IDLE_SECONDS = 75
 """Longer than clients keep a spare connection, so that none is closed just as it is reused."""
 
 
-class _Sessions(StreamableHTTPSessionManager):
-    async def _serve_opening_request(self, transport: StreamableHTTPServerTransport, *exchange: Any) -> None:
-        """A handshake has no progress to tell, and a stream for it is a third of what a session costs to open."""
-        transport.is_json_response_enabled = True
-        try:
-            await super()._serve_opening_request(transport, *exchange)
-        finally:
-            transport.is_json_response_enabled = False
-
-
 async def _no_route(request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, HTTPException)
     return JSONResponse({"error": f"{error.detail}. MCP is at /mcp."}, error.status_code, error.headers)
@@ -89,7 +77,7 @@ def application(ctx: Context, served: frozenset[str], *, loopback: bool) -> ASGI
     runner = Runner(visitors)
     runner.instant = _INSTANT
     server = assemble(runner)
-    streaming = _Sessions(server, max_request_body_size=FRAME_LIMIT, max_sessions=SESSIONS)
+    streaming = StreamableHTTPSessionManager(server, max_request_body_size=FRAME_LIMIT, max_sessions=SESSIONS)
     plain = StreamableHTTPSessionManager(server, max_request_body_size=FRAME_LIMIT, json_response=True)
 
     @asynccontextmanager
