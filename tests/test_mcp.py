@@ -137,7 +137,7 @@ def by_hand(capabilities):
             "capabilities": capabilities,
             "clientInfo": {"name": "x", "version": "1"},
         }
-        assert send(id=0, method="initialize", params=hello)["result"]["instructions"] == INSTRUCTIONS
+        assert send(id=0, method="initialize", params=hello)["result"]["instructions"].startswith(INSTRUCTIONS)
         send(reply=False, method="notifications/initialized")
         yield server, send
 
@@ -154,6 +154,12 @@ def test_stdout_carries_only_protocol_messages_in_utf8_and_the_server_ends_with_
     assert (rest, server.returncode) == (b"", 0)
     assert b"BANNER []" in errors
     assert call(ctx, "nexus_get", ref="task:1")["title"] == title
+
+
+def test_instructions_name_only_tools_that_are_listed():
+    assert build(["core"]).instructions == f"{INSTRUCTIONS} tool_search finds more tools."
+    assert build(["cartographer"]).instructions == INSTRUCTIONS
+    assert build(["nero"]).instructions is None
 
 
 def test_a_server_that_starts_outside_any_repository_works_on_the_workspace(repo, home, monkeypatch):

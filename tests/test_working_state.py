@@ -30,6 +30,18 @@ def test_the_next_agent_gets_the_checkpoint_but_the_claim_only_once_it_lapses(wr
     clock.advance(hours=2)
     restored = call(otter, "task_restore", task_id=1)
     assert (restored["summary"], restored["task"]["claimed_by"]) == ("Later", "codex:otter")
+    assert call(wren, "nexus_get", ref="task:1")["claimed_by"] == "codex:otter"
+
+
+@pytest.mark.parametrize("tool", ["session_restore", "session_resume", "context_restore"])
+def test_each_way_of_restoring_claims_the_task_and_puts_back_the_thought(wren, tool):
+    call(wren, "nexus_push_thought", text="Check row 41")
+    call(wren, "session_save", name="noon")
+    call(wren, "nexus_pop_thought")
+    call(wren, "nexus_release_task", id=1)
+    call(wren, tool, **{"name": "noon"} if tool == "session_restore" else {})
+    assert call(wren, "nexus_get", ref="task:1")["claimed_by"] == "claude:wren"
+    assert [thought["text"] for thought in call(wren, "nexus_list_thoughts")["items"]] == ["Check row 41"]
 
 
 def test_checkpoints_go_and_come_back_with_their_task(wren):

@@ -61,9 +61,7 @@ def load(ctx: Context, *, name: str) -> Result:
 
 def _domains_text(page: Result) -> str:
     lines = [one_line(f"{item['domain']}: {', '.join(item['personas'])}", 500) for item in page["items"]]
-    if page["total"] > len(lines):
-        lines.append(f"Showing {len(lines):,} of {page['total']:,}. Use offset for more.")
-    return "\n".join(lines) or "None found."
+    return "\n".join(lines + render.remainder(page)) or "None found."
 
 
 @operation("agent_domains", "read", toolset="agents", text=_domains_text)

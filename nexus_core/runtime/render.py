@@ -43,11 +43,11 @@ def line(record: Record, width: int = 200) -> str:
 
 def listing(page: dict[str, Any], show: Callable[[Record], str] = line) -> str:
     items = page["items"]
-    several = len({item.get("project") for item in items if item["kind"] != "project"}) > 1
+    several = len({item.get("project") for item in items if item["kind"] != "project"} - {None}) > 1
     lines: list[str] = []
     room = LIST_LIMIT
     for item in items:
-        text = (f"{one_line(item['project'] or '', 60)}: " if several else "") + show(item)
+        text = (f"{one_line(item['project'], 60)}: " if several and item.get("project") else "") + show(item)
         if (room := room - size(text) - 1) < 0 and lines:
             break
         lines.append(text)

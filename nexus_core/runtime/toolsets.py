@@ -54,7 +54,8 @@ def is_guarded(effects: Collection[str]) -> bool:
 
 def require(enabled: Collection[str] | None, name: str, toolset: str, effects: Collection[str]) -> None:
     if enabled is not None and is_guarded(effects) and not is_listed(enabled, name, toolset):
+        wanted = ",".join([*(sorted(enabled) if 0 < len(enabled) < 10 else ["core"]), toolset])
         raise Forbidden(
             f"{name} is in the toolset {toolset}, which is not enabled.",
-            f"Only the user can enable it, with `nexus mcp --toolsets core,{toolset}` or toolsets in config.toml.",
+            f"Only the user can enable it, with `nexus mcp --toolsets {wanted}` or toolsets in config.toml.",
         )

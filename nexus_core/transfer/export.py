@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import IO, Any, Literal
 
 from nexus_core.adapters import files, paths
 from nexus_core.errors import Conflict, Invalid
@@ -55,7 +55,7 @@ def export(
     return {"receipt": receipt, "path": str(target), "format": format, "counts": dict(counts)}
 
 
-def write(ctx: Context, file: TextIO, format: Format, project: str = "*") -> Counter[str]:
+def write(ctx: Context, file: IO[str], format: Format, project: str = "*") -> Counter[str]:
     """One consistent picture of the store, in constant memory, while others go on writing."""
     with ctx.db.transaction(write=False):
         only = None if project.strip() == projects.ALL else projects.require(ctx, project)
@@ -87,7 +87,7 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _write_list(file: TextIO, name: str, items: Iterable[Record]) -> int:
+def _write_list(file: IO[str], name: str, items: Iterable[Record]) -> int:
     """One item on each line, so that the file can be searched and compared, and an error's line is one record."""
     file.write(f'\n"{name}": [')
     written = 0

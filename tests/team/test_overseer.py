@@ -91,7 +91,7 @@ def test_a_large_project_fits_a_small_context_with_the_record_that_matters(ctx, 
     assert "minisign" in models.text() and "task:1 " in models.text() and "more records than these" in models.text()
     if server == "ollama":
         assert len(models.requests) == 1
-        assert "5.0 GB of GPU memory" in text("nexus_ask_overseer", answer)
+        assert "5.0 GiB of GPU memory" in text("nexus_ask_overseer", answer)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="The stand-in for nvidia-smi is a shell script")
@@ -101,7 +101,7 @@ def test_other_local_servers_get_the_cards_memory_and_hosted_ones_none(ctx, mode
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     local(monkeypatch)
     models.run_lmstudio()
-    assert "6.0 GB of GPU memory in use in all" in text("nexus_ask_overseer", ask(ctx))
+    assert "6.0 GiB of GPU memory in use in all" in text("nexus_ask_overseer", ask(ctx))
     assert ask(ctx, model="sonnet")["figures"]["gpu_memory_mb"] is None
 
 

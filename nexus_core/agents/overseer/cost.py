@@ -35,7 +35,7 @@ def describe(figures: dict[str, Any]) -> str:
         line, memory = calls.describe(figures), figures.get("gpu_memory_mb")
         if memory is None:
             return line
-        return f"{line}, {memory / 1024:.1f} GB of GPU memory" + " in use in all" * (
+        return f"{line}, {memory / 1024:.1f} GiB of GPU memory" + " in use in all" * (
             figures["gpu_memory_of"] != "model"
         )
     except (KeyError, TypeError, ValueError):

@@ -24,15 +24,7 @@ def _member_line(item: Result) -> str:
     return f"{one_line(item['name'])} ({about}): {one_line(item['description'])}"
 
 
-def _members_text(page: Result) -> str:
-    """Personas are in no project, so they do not make it a list of several."""
-    pool = [item for item in page["items"] if item["project"]]
-    several = len({item["project"] for item in pool}) > 1
-    items = [item | {"project": (item["project"] or "all") if several else None} for item in page["items"]]
-    return render.listing(page | {"items": items}, _member_line)
-
-
-@operation("agent_list", "read", toolset="agents", text=_members_text)
+@operation("agent_list", "read", toolset="agents", text=lambda page: render.listing(page, _member_line))
 def list_members(ctx: Context, *, project: str | None = None, limit: int = 100, offset: int = 0) -> Result:
     """List whoever a task can be given to: the pool's agents, which remember, then the personas, which start fresh."""
     check_window(limit, offset)
