@@ -78,6 +78,15 @@ def test_in_a_terminal_the_prompt_is_one_argument_that_attaches_no_file(ctx, wre
     assert separator == "--" and prompt.startswith("Take over") and r"See \@.env" in prompt
 
 
+def test_files_of_credentials_stay_out_of_the_prompt_whether_tracked_or_new(ctx, wren, repo):
+    names = (".pgpass", "ops/secrets.yaml", "ops/[a].tfstate", "prod.env", "id_rsa_work", "CERT.PEM")
+    commit(repo, "Add them", dict.fromkeys(names, "quince\n") | {"plain.txt": ""})
+    write(repo, dict.fromkeys([*names, *(f"new/{name}" for name in names)], "medlar\n") | {"plain.txt": "damson\n"})
+    prompt = relay.plan_relay(ctx, client="codex")["prompt"]
+    assert "+damson" in prompt and "new/.pgpass" in prompt
+    assert "quince" not in prompt and "medlar" not in prompt
+
+
 def test_printing_starts_nothing_and_moves_nothing(ctx, wren):
     printed = nexus("relay", "codex", "--print").stdout
     assert "codex exec -" in printed and "Poll the sensor" in printed

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nexus_core.adapters import process
@@ -149,15 +149,17 @@ def _wait(child: "subprocess.Popen[bytes]", seconds: float | None, *, interactiv
             # In its own screen, Ctrl+C is the client's to handle.
             if interactive:
                 continue
-        try:
-            parent = psutil.Process(child.pid)
-            family = [parent, *parent.children(recursive=True)]
-            for member in family:
+        family = []
+        with suppress(psutil.Error):
+            family = [psutil.Process(child.pid), *psutil.Process(child.pid).children(recursive=True)]
+        # One that has gone with its parent must not spare the rest.
+        for member in family:
+            with suppress(psutil.Error):
                 member.terminate()
-            for member in psutil.wait_procs(family, timeout=3)[1]:
+        for member in psutil.wait_procs(family, timeout=3)[1]:
+            with suppress(psutil.Error):
                 member.kill()
-        except psutil.Error:
-            child.kill()
+        child.kill()
         return child.wait() or 1
 
 

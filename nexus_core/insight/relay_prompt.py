@@ -5,6 +5,7 @@ from datetime import timedelta
 from fnmatch import fnmatch
 
 from nexus_core import clock
+from nexus_core.adapters import file_roles
 from nexus_core.adapters.git import Place
 from nexus_core.insight.budget import Section, fit
 from nexus_core.knowledge import anchors, standing
@@ -21,7 +22,7 @@ LIMIT = 24_000
 """Bytes. A Windows command line holds 32,767 characters."""
 
 _NEW_FILES = 20
-_NEVER_SHOWN = (".env", ".env.*", "*.env", "*.pem", "*.key", "id_rsa*", "id_ed25519*", "*.tfvars", ".netrc", ".npmrc")
+_MAYBE_SECRET = ("*.env", ".env.*", "id_rsa*", "id_ed25519*")
 _OLD = timedelta(days=1)
 
 
@@ -124,12 +125,13 @@ def _decisions(ctx: Context, scope: Record, tasks: list[Record]) -> list[str]:
 
 def _diff(place: Place) -> list[str]:
     """Against HEAD, with new files. Those that exist to hold credentials are left out, since masking can miss."""
-    hidden = [f":(exclude,glob)**/{pattern}" for pattern in _NEVER_SHOWN]
     plain = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--patch-with-stat")
     against = "HEAD" if place.head() else "--cached"
-    parts = [place.run(*plain, against, "--", ".", *hidden, timeout=10) or ""]
+    changed = place.run("diff", "--name-only", "-z", "--no-renames", against, "--", timeout=10)
+    hidden = [f":(exclude,literal,top){name}" for name in (changed or "").split("\0") if _is_secret(name)]
+    parts = [place.run(*plain, against, "--", ".", *hidden, timeout=10) or ""] if changed else []
     new = [name for name in (place.run("ls-files", "-z", "--others", "--exclude-standard") or "").split("\0") if name]
-    parts += [f"New file {name}:\n{_start_of(os.path.join(place.worktree, name))}" for name in new[:_NEW_FILES]]
+    parts += [f"New file {name}:\n{_start_of(place.worktree, name)}" for name in new[:_NEW_FILES]]
     if len(new) > _NEW_FILES:
         parts.append(f"{len(new) - _NEW_FILES:,} more new files.")
     if new:
@@ -138,10 +140,15 @@ def _diff(place: Place) -> list[str]:
     return [printable(mask(text[: 2 * LIMIT]))] if text else []
 
 
-def _start_of(path: str) -> str:
+def _is_secret(name: str) -> bool:
+    return file_roles.role(name) == "secret" or any(fnmatch(os.path.basename(name), each) for each in _MAYBE_SECRET)
+
+
+def _start_of(worktree: str, name: str) -> str:
+    path = os.path.join(worktree, name)
     if os.path.islink(path) or not os.path.isfile(path):
         return "[Not a plain file.]"
-    if any(fnmatch(os.path.basename(path), pattern) for pattern in _NEVER_SHOWN):
+    if _is_secret(name):
         return "[Not shown.]"
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
