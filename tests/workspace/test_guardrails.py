@@ -165,7 +165,12 @@ def test_rules_from_a_git_url_apply_once_fetched_and_outlive_a_broken_update(ctx
     assert not files_holding(home, shared.as_uri())
 
     commit(shared, "Break them", {"guardrails/release.toml": "[["})
-    assert "release.toml" in call(ctx, "nexus_sync_guardrails")["items"][0]["error"]
-    assert "NO_PUBLISH" in [item["id"] for item in call(ctx, "nexus_list_guardrails")["items"]]
+    error = call(ctx, "nexus_sync_guardrails")["items"][0]["error"]
+    assert "release.toml" in error and "last good rules still apply" in error
+    sources = {item["id"]: item["source"] for item in call(ctx, "nexus_list_guardrails")["items"]}
+    assert sources["NO_PUBLISH"] == shared.as_uri()
+    monkeypatch.setenv("NEXUS_GUARD_RULES", f"{shared.as_uri()}#missing")
+    failed = nexus("rules", "sync", code=1).stdout
+    assert failed.count(shared.as_uri()) == 1 and "still apply" not in failed
     monkeypatch.setenv("NEXUS_GUARD_RULES", f"{shared.as_uri()}#v1")
     assert call(ctx, "nexus_sync_guardrails")["items"][0]["rules"] == 2

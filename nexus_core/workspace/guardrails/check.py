@@ -72,7 +72,8 @@ def list_rules(ctx: Context, *, limit: int = 200, offset: int = 0) -> Result:
 
 
 def _sync_text(page: Result) -> str:
-    lines = [f"{item['url']}: {item['error'] or count(item['rules'], 'rule')}" for item in page["items"]]
+    said = ((item["url"], item["error"] or count(item["rules"], "rule")) for item in page["items"])
+    lines = [text if text.startswith(url) else f"{url}: {text}" for url, text in said]
     return "\n".join(lines) or "No git URL is set. Add one to guard_rules in config.toml."
 
 
@@ -88,7 +89,9 @@ def sync_rules(ctx: Context) -> Result:
         try:
             items.append({"url": checkouts.label(url), "rules": _fetch(ctx, url), "error": ""})
         except (Invalid, Unavailable) as error:
-            items.append({"url": checkouts.label(url), "rules": 0, "error": str(error)})
+            has_copy = os.path.isdir(rule_files.copy_of(ctx, checkouts.label(url)))
+            problem = str(error) + " Its last good rules still apply." * has_copy
+            items.append({"url": checkouts.label(url), "rules": 0, "error": problem})
     return {"items": items, "total": len(items)}
 
 

@@ -49,24 +49,26 @@ class Rules:
             sources = ctx.settings.words("guard_rules")
         except Invalid as fault:
             sources, self.faults = [], [fault]
+        urls: dict[str, str] = {}
         for source in sources:
             from nexus_core.adapters import checkouts
 
             if not checkouts.is_url(source):
                 files += files_in(os.path.join(ctx.home, os.path.expanduser(source)))
             elif os.path.isdir(copy := copy_of(ctx, checkouts.label(source))):
-                files += files_in(copy)
+                files += (fetched := files_in(copy))
+                urls |= dict.fromkeys(fetched, checkouts.label(source))
             else:
                 self.unfetched.append(checkouts.label(source))
         for path in dict.fromkeys(files):
             try:
-                self._add(path, may_relax=path == own)
+                self._add(path, urls.get(path, path), may_relax=path == own)
             except Invalid as fault:
                 self.faults.append(fault)
 
-    def _add(self, path: str, *, may_relax: bool) -> None:
+    def _add(self, path: str, source: str, *, may_relax: bool) -> None:
         custom, allowed, levels = read(path, may_relax=may_relax)
-        self.custom += custom
+        self.custom += (rule._replace(source=source) for rule in custom)
         self.allowed += allowed
         self.levels |= levels
 
