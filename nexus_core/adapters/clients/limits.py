@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from nexus_core.adapters.clients.observations import Json, object_at
 from nexus_core.clock import stamp
 
 Reading = dict[str, Any]
@@ -23,9 +24,9 @@ _TAILS = (256 * 2**10, 8 * 2**20)
 
 
 def from_status_line(payload: dict[str, Any], now: str) -> list[Reading]:
-    limits = _object(payload.get("rate_limits"))
+    limits = object_at(payload, "rate_limits")
     found = [
-        _reading("claude", window, _object(limits.get(key)), "used_percentage", "statusline", now)
+        _reading("claude", window, object_at(limits, key), "used_percentage", "statusline", now)
         for key, window in _CLAUDE_WINDOWS.items()
     ]
     return [reading for reading in found if reading]
@@ -33,8 +34,10 @@ def from_status_line(payload: dict[str, Any], now: str) -> list[Reading]:
 
 def codex_logs(*, days: int, files: int) -> list[str]:
     """The logs written to most recently. A resumed session stays in the folder of the day on which it began."""
-    home = os.path.expanduser(os.environ.get("CODEX_HOME") or os.path.join("~", ".codex"))
-    folders = [*islice(_day_folders(os.path.join(home, "sessions")), days), os.path.join(home, "archived_sessions")]
+    from nexus_core.adapters.clients import usage_logs
+
+    sessions, archived = usage_logs.folders("codex")
+    folders = [*islice(_day_folders(sessions), days), archived]
     logs = []
     for folder in folders:
         for path in [path for path in _newest_first(folder) if path.endswith(".jsonl")][:500]:
@@ -55,7 +58,7 @@ def from_codex_log(path: str) -> tuple[list[Reading], int]:
         skipped = 0
         for line in lines:
             try:
-                readings += _from_codex_line(_object(json.loads(line)))
+                readings += _from_codex_line(json.loads(line))
             except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
                 skipped += 1
         if readings or whole or len(lines) > 1:
@@ -63,14 +66,14 @@ def from_codex_log(path: str) -> tuple[list[Reading], int]:
     return readings, skipped
 
 
-def _from_codex_line(line: dict[str, Any]) -> Iterator[Reading]:
-    payload = _object(line.get("payload"))
-    limits = _object(payload.get("rate_limits"))
+def _from_codex_line(line: Any) -> Iterator[Reading]:
+    payload = object_at(line, "payload")
+    limits = object_at(payload, "rate_limits")
     # Some models have an allowance of their own, under another id. It says nothing about the main one.
     if not limits or payload.get("type") != "token_count" or limits.get("limit_id") not in (None, "codex"):
         return
     read_at = stamp(datetime.fromisoformat(line["timestamp"]))
-    for slot in (_object(limits.get("primary")), _object(limits.get("secondary"))):
+    for slot in (object_at(limits, "primary"), object_at(limits, "secondary")):
         # Some plans put the week in the primary slot, so only its length tells which window this is.
         days = (_number(slot.get("window_minutes")) or 0) / _DAY_MINUTES
         window = "session" if 0 < days <= 1 else "week" if 6 <= days <= 8 else ""
@@ -78,7 +81,7 @@ def _from_codex_line(line: dict[str, Any]) -> Iterator[Reading]:
             yield reading
 
 
-def _reading(client: str, window: str, limit: dict[str, Any], key: str, source: str, read_at: str) -> Reading | None:
+def _reading(client: str, window: str, limit: Json, key: str, source: str, read_at: str) -> Reading | None:
     used, reset = _number(limit.get(key)), _number(limit.get("resets_at"))
     # Use can run a little past the limit. A figure far past it is not a percentage.
     if used is None or used > 200:
@@ -91,10 +94,6 @@ def _reading(client: str, window: str, limit: dict[str, Any], key: str, source: 
         "source": source,
         "read_at": read_at,
     }
-
-
-def _object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _number(value: Any) -> float | None:

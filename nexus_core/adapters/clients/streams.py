@@ -24,7 +24,7 @@ class Stream:
     def __init__(self, client: str) -> None:
         self._read = {"claude": self._claude, "codex": self._codex, "gemini": self._gemini}[client]
         self._held = ""
-        self.answer = self.error = self.session = ""
+        self.answer = self.error = ""
         self.tokens = 0
         self.cost: float | None = None
         self.resets_at: float | None = None
@@ -50,8 +50,6 @@ class Stream:
 
     def _claude(self, event: dict[str, Any]) -> str:
         match event:
-            case {"type": "system", "subtype": "init", "session_id": str(session)}:
-                self.session = session
             case {"type": "system", "subtype": "permission_denied"}:
                 self.refused.append(one_line(str(event.get("message") or event["tool_name"])))
                 return f"Refused: {self.refused[-1]}\n"
@@ -70,8 +68,6 @@ class Stream:
 
     def _codex(self, event: dict[str, Any]) -> str:
         match event:
-            case {"type": "thread.started", "thread_id": str(session)}:
-                self.session = session
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self.answer = text
                 return f"{text}\n"
@@ -90,8 +86,6 @@ class Stream:
 
     def _gemini(self, event: dict[str, Any]) -> str:
         match event:
-            case {"type": "init", "session_id": str(session)}:
-                self.session = session
             case {"type": "message", "role": "assistant", "content": str(text)}:
                 self.answer += text
                 return text

@@ -155,7 +155,7 @@ def run_board(
         max_cost: US dollars for the whole board. Once this or max_tokens is reached, no further agent starts.
         wait: Seconds to wait for it to end.
     """
-    Number(0, views.LONGEST_WAIT, whole=False).clean("wait", wait)
+    views.check_wait(wait)
     limits = {
         "concurrency": Number(1, 64).clean("concurrency", concurrency),
         "max_tasks": Number(1, 1_000).clean("max_tasks", max_tasks),
@@ -190,7 +190,7 @@ def board_status(ctx: Context, *, wait: float = 0) -> Result:
     Args:
         wait: Seconds to wait for it to end.
     """
-    Number(0, views.LONGEST_WAIT, whole=False).clean("wait", wait)
+    views.check_wait(wait)
     if not (found := latest(ctx)):
         raise NotFound("This project's board has not been run.", "Start it with `nexus run --board`.")
     return follow(ctx, found["id"], wait)

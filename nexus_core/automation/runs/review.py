@@ -13,7 +13,7 @@ from nexus_core.errors import Busy, Conflict, Forbidden, Invalid, NotFound
 from nexus_core.insight import overlap_scan
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.store.fields import Number, Text
+from nexus_core.store.fields import Text
 from nexus_core.store.kinds import TASK, Record
 from nexus_core.store.kinds.runs import ACTIVE, ATTEMPT, RUN
 from nexus_core.text import count, one_line
@@ -108,7 +108,7 @@ def send_back_run(
         update: First merge in what is checked out now, and have the agent resolve any conflicts.
         wait: Seconds to wait for it to end.
     """
-    Number(0, views.LONGEST_WAIT, whole=False).clean("wait", wait)
+    views.check_wait(wait)
     comment = Text(20_000).clean("comment", comment).strip()
     start.require_here(ctx, run := _ended(ctx, id))
     _require_owner(ctx, run["author"], run["ref"])

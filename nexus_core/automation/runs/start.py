@@ -11,7 +11,7 @@ from nexus_core.automation.runs.worktrees import Git
 from nexus_core.errors import Invalid
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Effect, Result, operation
-from nexus_core.store.fields import LINE_LIMIT, Number, Text, Texts
+from nexus_core.store.fields import LINE_LIMIT, Text, Texts
 from nexus_core.store.kinds import TASK, Record
 from nexus_core.store.kinds.runs import RUN
 from nexus_core.text import one_line
@@ -92,7 +92,7 @@ def run_task(
         local: Use no other machine.
         wait: Seconds to wait for it to end.
     """
-    Number(0, views.LONGEST_WAIT, whole=False).clean("wait", wait)
+    views.check_wait(wait)
     terms.refuse_attempts(ctx)
     require_here(ctx, task := ctx.records.get(TASK, task_id, "task_id"))
     git = repository(ctx)
@@ -120,7 +120,7 @@ def spawn_workers(
         files: Where the work is expected to be.
         wait: Seconds to wait for the ranked result.
     """
-    Number(0, views.LONGEST_WAIT, whole=False).clean("wait", wait)
+    views.check_wait(wait)
     goal, files = Text(required=True).clean("goal", goal).strip(), Texts().clean("files", files)
     git, agreed = repository(ctx), terms.agree(ctx, agents=agents, workers=workers)
     title = one_line(goal, min(LINE_LIMIT, 200))

@@ -8,6 +8,7 @@ from nexus_core.adapters.repository import Repository
 from nexus_core.automation.engine import crew, jobs
 from nexus_core.automation.engine.site import Site
 from nexus_core.automation.engine.views import ENDED
+from nexus_core.automation.following import LONGEST_WAIT
 from nexus_core.automation.runs import choice, ledger, terms
 from nexus_core.automation.runs.worktrees import Git
 from nexus_core.errors import Invalid, NotFound
@@ -22,7 +23,6 @@ from nexus_core.text import count, ends, one_line
 from nexus_core.work import projects
 
 Status = Literal["active", "queued", "running", "review", "failed", "cancelled", "merged", "discarded"]
-LONGEST_WAIT = 1_140
 _STINT = 1_000_000
 """An offset into an attempt's output is its stint times this, plus the place in that stint's job."""
 _BLANK: Record = {
@@ -35,6 +35,10 @@ _BLANK: Record = {
     "answer": "",
     "comment": "",
 }
+
+
+def check_wait(seconds: float) -> None:
+    Number(0, LONGEST_WAIT, whole=False).clean("wait", seconds)
 
 
 def described(ctx: Context, run: Record) -> Record:
@@ -169,7 +173,7 @@ def get_run(ctx: Context, *, id: int, wait: float = 0) -> Result:
     Args:
         wait: Seconds to wait for it to end.
     """
-    Number(0, LONGEST_WAIT, whole=False).clean("wait", wait)
+    check_wait(wait)
     settle(ctx)
     return follow(ctx, id, wait)
 
