@@ -104,6 +104,27 @@ def test_renaming_keeps_the_repository_and_merging_can_be_undone(ctx, repo, tmp_
     assert [hit["project"] for hit in call(other, "nexus_search", query="walnut")["items"]] == ["old"]
 
 
+@pytest.mark.parametrize("written_since", [False, True])
+@pytest.mark.parametrize("change", ["remote", "folder"])
+def test_a_repository_that_moved_is_joined_to_its_old_project_and_keeps_its_name(ctx, repo, change, written_since):
+    if change == "remote":
+        git(repo, "remote", "add", "origin", "https://git.example/clay/orchard")
+    call(ctx.derive(cwd=str(repo)), "nexus_create_task", title="Prune")
+    if change == "remote":
+        git(repo, "remote", "set-url", "origin", "https://git.example/loam/orchard")
+        assert "merge orchard ." in call(ctx.derive(cwd=str(repo)), "nexus_list_tasks")["warning"]
+    else:
+        repo = shutil.copytree(repo, repo.parent / "elsewhere" / repo.name)
+    moved = ctx.derive(cwd=str(repo))
+    if written_since:
+        call(moved, "nexus_create_task", title="Graft")
+
+    call(moved, "nexus_merge_projects", source="orchard", into=".")
+
+    assert names(moved) == ["orchard"]
+    assert call(moved, "nexus_list_tasks")["total"] == 1 + written_since
+
+
 def test_a_misspelt_project_reads_as_empty_with_a_warning(ctx, repo):
     project_of(ctx, repo)
     warning = 'There is no project "orchrad". Did you mean "orchard"?'

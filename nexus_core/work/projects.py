@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from nexus_core.adapters import paths
@@ -15,6 +15,7 @@ from nexus_core.store.fields import NAME_LIMIT, shown
 from nexus_core.store.kinds import HANDOVER, KINDS, PROJECT, Record
 
 ALL = "*"
+_KNOWN = "EXISTS (SELECT 1 FROM json_each(r.identities) WHERE value = :identity)"
 _ONE_PER_PROJECT = {"handover": "worktree", "memory": "key", "agent": "name"}
 """Where two projects that are merged both have one, both are kept, and the one that moves is labelled."""
 
@@ -84,8 +85,14 @@ def name_of(ctx: Context, project: str | None = None) -> str:
 
 
 def _warn_if_unknown(ctx: Context, project: str | None) -> None:
-    """A misspelt name must not pass for a project with nothing in it."""
-    if project and _place(ctx, project) is None:
+    """A misspelt name must not pass for a project with nothing in it, and nor must a change of remote."""
+    if place := _place(ctx, project):
+        if place.is_here and (before := ctx.records.first(PROJECT, _KNOWN, {"identity": _identities(place)[-1]})):
+            from shlex import quote
+
+            join = f"If it is the same repository, run `nexus projects merge {quote(before['name'])} .` there."
+            ctx.warnings.append(f"This folder was project {shown(before['name'])}, under another remote. {join}")
+    elif project:
         from difflib import get_close_matches
 
         names = ctx.db.column("SELECT name FROM projects")
@@ -115,12 +122,11 @@ def _identified(ctx: Context, place: Place) -> Record | None:
     if place.project:
         return _named(ctx, place.project)
     *remote, folder = _identities(place)
-    known = "EXISTS (SELECT 1 FROM json_each(r.identities) WHERE value = :identity)"
-    if remote and (found := ctx.records.first(PROJECT, known, {"identity": remote[0]})):
+    if remote and (found := ctx.records.first(PROJECT, _KNOWN, {"identity": remote[0]})):
         return found
     # A repository that gains its first remote is the same project. Another one cloned to the same folder is not.
     unless = """ AND r.identities NOT LIKE '%"remote:%'""" if remote else ""
-    return ctx.records.first(PROJECT, known + unless, {"identity": folder})
+    return ctx.records.first(PROJECT, _KNOWN + unless, {"identity": folder})
 
 
 def _adoptable(ctx: Context, place: Place) -> Record | None:
@@ -181,7 +187,9 @@ def rename_project(ctx: Context, *, name: str, project: str | None = None) -> Re
 @operation("nexus_merge_projects", "write", toolset="spine")
 def merge_projects(ctx: Context, *, source: str, into: str) -> Result:
     """Move all of one project's records into another, and remove the first. Use it after a repository has moved."""
-    old, new = require(ctx, source), require(ctx, into)
+    old, place = require(ctx, source), _place(ctx, into)
+    # A repository that has moved has no project of its own until its first write.
+    new = ensure(ctx, into) if place and place.in_git else require(ctx, into)
     if old["id"] == new["id"]:
         raise Invalid("source and into are the same project.", "Name two different projects.")
     for kind in (kind for kind in KINDS.values() if kind.scoped):
@@ -199,5 +207,8 @@ def merge_projects(ctx: Context, *, source: str, into: str) -> Result:
     ctx.records.delete(old)
     identities = [*new["identities"], *old["identities"]]
     merged = ctx.records.update(new, identities=identities, root=new["root"] or old["root"])
-    ctx.records.event.describe(f"Merged project {old['name']} into {new['name']}", merged)
+    # The newer one only got a longer name because the older had the plain one.
+    if place and fold(next(_names(place))) == old["folded_name"] and new["name"] in islice(_names(place), 9):
+        merged = ctx.records.update(merged, name=old["name"], folded_name=old["folded_name"])
+    ctx.records.event.describe(f"Merged project {old['name']} into {merged['name']}", merged)
     return merged
