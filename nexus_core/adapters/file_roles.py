@@ -11,8 +11,9 @@ _CODE = """py pyi pyx js jsx mjs cjs ts tsx mts cts go rs java c h cc cpp cxx hp
 CODE_SUFFIXES = frozenset(_CODE.split())
 _PATTERNS: dict[Role, str] = {
     "secret": r"""(^|/) ( \.env (?!.*\.(example|sample|template)$) (\.[\w.-]+)? | \.(netrc|npmrc|pypirc|pgpass)
-        | \.git-credentials | id_(rsa|dsa|ecdsa|ed25519) | (credentials|secrets?)\.(json|ya?ml|toml) | credentials ) $
-        | \.(pem|key|p12|pfx|jks|tfstate|tfvars) $""",
+        | \.git-credentials | id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$)[\w.-]*
+        | (credentials|secrets?)\.(json|ya?ml|toml) | credentials ) $
+        | \.(env|pem|key|p12|pfx|jks|tfstate|tfvars) $""",
     "generated": r"""(^|/) ( go\.sum | npm-shrinkwrap\.json | package\.resolved | pkg-info
         | (dist|vendor|_vendor|third_party|node_modules|__snapshots__|_*generated_*|[^/]*\.egg-info)/.* ) $
         | ( \.(lock|lockb|lockfile|snap) | [-.]lock\.(json|ya?ml|hcl) | \.min\.(js|css) | \.(js|css)\.map

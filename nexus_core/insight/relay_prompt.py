@@ -2,7 +2,6 @@
 
 import os
 from datetime import timedelta
-from fnmatch import fnmatch
 
 from nexus_core import clock
 from nexus_core.adapters import file_roles
@@ -22,7 +21,6 @@ LIMIT = 24_000
 """Bytes. A Windows command line holds 32,767 characters."""
 
 _NEW_FILES = 20
-_MAYBE_SECRET = ("*.env", ".env.*", "id_rsa*", "id_ed25519*")
 _OLD = timedelta(days=1)
 
 
@@ -141,7 +139,7 @@ def _diff(place: Place) -> list[str]:
 
 
 def _is_secret(name: str) -> bool:
-    return file_roles.role(name) == "secret" or any(fnmatch(os.path.basename(name), each) for each in _MAYBE_SECRET)
+    return file_roles.role(name) == "secret"
 
 
 def _start_of(worktree: str, name: str) -> str:
