@@ -105,7 +105,10 @@ def settings() -> str:
             also = f", or `{variable}` in the environment" if variable else ""
             value = f"`{json.dumps(default)}`" if default not in (None, "", (), []) else ""
             about = about or config.SETTINGS[name].about
-            lines.append(f"| `{name}`{also} | {kind.replace('any', '')} | {value} | {about} |")
+            if choices := name in config.SETTINGS and getattr(config.SETTINGS[name].field, "options", ()):
+                about += f": {', '.join(f'`{choice}`' for choice in choices)}"
+            kind = "table" if about.startswith("A table") else kind.replace("any", "")
+            lines.append(f"| `{name}`{also} | {kind} | {value} | {about} |")
     others = [name for name in settings_index.variables() if all(name != each.variable for each in known.values())]
     lines += [_VARIABLES, *(f"| `{name}` | {pages} |" for name in others if (pages := _pages_with(name)))]
     return "\n".join(lines) + "\n"
