@@ -136,8 +136,9 @@ def rejected(decision: Record) -> list[str]:
 
 
 def _stances(texts: list[str]) -> list[_Stance]:
-    chosen = [re.sub(_REJECTION, " ", text[:_TEXT_LIMIT]) for text in texts]
-    rejected = [" ".join(re.findall(_REJECTION, text[:_TEXT_LIMIT])) for text in texts]
+    # The pieces alternate between what is chosen and what is turned down.
+    pieces = [re.split(_REJECTION, text[:_TEXT_LIMIT]) for text in texts]
+    chosen, rejected = ([" ".join(each[side::2]) for each in pieces] for side in (0, 1))
     gists = gist.of(chosen + rejected)
     return list(map(_Stance, gists, gists[len(texts) :], map(gist.is_negative, chosen)))
 
@@ -152,7 +153,8 @@ def _suspects(decisions: list[Record]) -> Iterator[tuple[tuple[int, int], str]]:
     # Only a refusal, or two choices of one sort, can clash. Most pairs have neither.
     refusing = [stance.negative or bool(stance.rejected) for stance in stances]
     choices = [set(map(gist.choice_among, stance.chosen)) - {None} for stance in stances]
-    for a, b in {pair for group in mentions.values() if len(group) <= _COMMON for pair in combinations(group, 2)}:
+    groups = (it for it in mentions.values() if len(it) <= _COMMON and any(refusing[n] or choices[n] for n in it))
+    for a, b in {pair for group in groups for pair in combinations(group, 2)}:
         if (refusing[a] or refusing[b] or not choices[a].isdisjoint(choices[b])) and (
             reason := _clash(stances[a], stances[b])
         ):

@@ -18,7 +18,8 @@ Gist = dict[str, str]
 
 _TEXT_LIMIT = 2_000
 _PLAIN_WEIGHT = 0.15
-_LONGEST_PHRASE = 3
+_PHRASE_LENGTHS = (3, 2, 1)
+_NEGATIONS = frozenset(vocabulary.NEGATIONS.split())
 
 
 def _stems(words: Sequence[str]) -> dict[str, str]:
@@ -59,26 +60,28 @@ _vocabulary = cache(_Vocabulary)
 
 def of(texts: Sequence[str]) -> list[Gist]:
     """Many texts at once cost little more than one."""
-    worded = [
-        index_terms(re.sub(r"\b\w+?[A-Z]\w*", _whole, text[:_TEXT_LIMIT])).split() if text else [] for text in texts
-    ]
+    worded = [index_terms(_names_whole(text[:_TEXT_LIMIT])).split() if text else [] for text in texts]
     stems = _stems(list({word for words in worded for word in words}))
     stems = {word: _root(word, stem) for word, stem in stems.items()}
     return [_gist(words, [stems.get(word, word) for word in words]) if words else {} for words in worded]
 
 
-def _whole(found: re.Match[str]) -> str:
+def _names_whole(text: str) -> str:
     """`MongoDB` is one name, though it is spelt like an identifier of two words."""
-    return found[0].lower() if found[0].lower() in _vocabulary().words else found[0]
+    if text[1:].islower():
+        return text
+    return re.sub(r"\b\w+?[A-Z]\w*", lambda it: it[0].lower() if it[0].lower() in _vocabulary().words else it[0], text)
 
 
 def _gist(words: list[str], stems: list[str]) -> Gist:
     known = _vocabulary()
     # Scripts without spaces come one character at a time, and mean something in pairs.
-    gist = {a + b: a + b for a, b in pairwise(words) if len(a + b) == 2 and min(a, b) >= "\u0e00"}
+    pairs = pairwise(words) if max(words) >= "\u0e00" else ()
+    gist = {a + b: a + b for a, b in pairs if len(a + b) == 2 and min(a, b) >= "\u0e00"}
     start = 0
     while start < len(words):
-        for length in range(_LONGEST_PHRASE if stems[start] in known.first_stems else 1, 0, -1):
+        length = 1
+        for length in _PHRASE_LENGTHS if stems[start] in known.first_stems else ():
             if meaning := known.meanings.get(tuple(stems[start : start + length])):
                 gist.setdefault(meaning, " ".join(words[start : start + length]))
                 break
@@ -138,4 +141,4 @@ def choice_among(meaning: str) -> int | None:
 
 def is_negative(text: str) -> bool:
     """Only the opening words count: "Use cents, not floats" is for something."""
-    return not set(vocabulary.NEGATIONS.split()).isdisjoint(re.findall(r"\w+", text[:80].lower())[:3])
+    return not _NEGATIONS.isdisjoint(re.findall(r"\w+", text[:80].lower())[:3])
