@@ -89,3 +89,11 @@ def test_after_a_compaction_this_conversation_and_the_next_are_briefed(claude, w
     brief = brief_in(claude.converse("Carry on"))
     assert_holds_the_work(brief)
     assert "Only the siren is left to wire." in brief
+
+
+def test_the_tools_that_an_agent_should_use_unasked_need_no_looking_up(claude):
+    request = claude.converse(GOAL)
+    at_hand = {tool["name"] for tool in claude.model.turns[0]["tools"] if not tool.get("defer_loading")}
+    ours = {name.removeprefix("mcp__nexus__") for name in at_hand if name.startswith("mcp__nexus__")}
+    assert ours == {"nexus_claim_task", "nexus_record_decision", "nexus_update_handover"}
+    assert "mcp__nexus__nexus_complete_task" in request
