@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 
 from nexus_core.adapters import installation
 from nexus_core.errors import Invalid, NotFound
-from nexus_core.setup import differences, jsonc, launcher
+from nexus_core.setup import differences, gemini_trust, jsonc, launcher
 from nexus_core.setup.clients import setup_client
 from nexus_core.setup.doctor import doctor
 from nexus_core.setup.profiles import CLAUDE_HOOKS, PROFILES
 from nexus_core.version import __version__
-from tests.support import NEXUS, git, hook, nexus
+from tests.support import NEXUS, git, hook, nexus, write
 
 THEIR_LINE = 'echo "it\'s $USER" | tr a-z A-Z'
 JSONC = """// My settings
@@ -297,6 +297,32 @@ def test_doctor_runs_the_hook_and_server_and_names_what_is_left_to_do(ctx, home)
         "gemini": "warning: It is installed, but not connected to Nexus.",
     }
     assert ctx.db.value("SELECT count(*) FROM sessions") == 0
+
+
+@pytest.mark.parametrize(
+    ("rules", "variables", "trusted"),
+    [
+        (None, {}, False),
+        ({"{repo}": "TRUST_FOLDER"}, {}, True),
+        ({"{above}": "TRUST_FOLDER"}, {}, True),
+        ({"{repo}-old": "TRUST_PARENT"}, {}, True),
+        ({"{repo}/src": "TRUST_FOLDER", "{repo}-old": "TRUST_FOLDER"}, {}, False),
+        ({"{above}": "TRUST_FOLDER", "{repo}": "DO_NOT_TRUST"}, {}, False),
+        ({"{repo}": "TRUST_FOLDER", "{above}": "DO_NOT_TRUST"}, {}, True),
+        ({"{repo}": "DO_NOT_TRUST"}, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, True),
+        ({"{repo}": "TRUST_FOLDER"}, {"GEMINI_RESTRICTED_MODE": "true"}, False),
+        ({"{repo}": "TRUST_FOLDER"}, {"GEMINI_CLI_TRUSTED_FOLDERS_PATH": "elsewhere.json"}, False),
+    ],
+)
+def test_gemini_trusts_a_folder_by_the_longest_rule_that_covers_it(home, repo, monkeypatch, rules, variables, trusted):
+    if rules:
+        named = {name.format(repo=repo, above=repo.parent): level for name, level in rules.items()}
+        write(home, {".gemini/trustedFolders.json": f"// Mine\n{json.dumps(named)}"})
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert gemini_trust.trusts(str(repo), {}, str(home)) is trusted
+    unchecked = {"security": {"folderTrust": {"enabled": False}}}
+    assert gemini_trust.trusts(str(repo), unchecked, str(home)) is ("GEMINI_RESTRICTED_MODE" not in variables)
 
 
 def test_doctor_finds_a_missing_program_a_broken_file_and_logged_failures(ctx, monkeypatch):

@@ -15,7 +15,7 @@ from nexus_core.knowledge import embeddings
 from nexus_core.runtime import progress
 from nexus_core.runtime.context import Context
 from nexus_core.runtime.operation import Result, operation
-from nexus_core.setup import trials
+from nexus_core.setup import gemini_trust, trials
 from nexus_core.setup.entries import Hooks, Server
 from nexus_core.setup.profiles import CODEX_TRUST, PROFILES
 from nexus_core.setup.settings_file import Json, SettingsFile
@@ -166,7 +166,7 @@ def _client(ctx: Context, client: str, tried: dict[str, str]) -> Iterator[Result
             fault = tried[key]
             yield _check(f"{client} {part}", "failed" if fault else "ok", fault or success, again if fault else "")
     if hooks:
-        yield from _switched_off(client, files)
+        yield from _switched_off(ctx, client, files)
 
 
 def _plugin(ctx: Context, client: str) -> Result:
@@ -175,7 +175,7 @@ def _plugin(ctx: Context, client: str) -> Result:
     return _check(client, "ok", "Connected by the plugin, whose hook ran. `nexus setup claude` adds the status line.")
 
 
-def _switched_off(client: str, files: list[SettingsFile]) -> Iterator[Result]:
+def _switched_off(ctx: Context, client: str, files: list[SettingsFile]) -> Iterator[Result]:
     """A hook that works is no use if the client will not run it."""
     settings: Json = files[0].settings
     name = f"{client} hook"
@@ -184,6 +184,9 @@ def _switched_off(client: str, files: list[SettingsFile]) -> Iterator[Result]:
             yield _check(name, "failed", "Hooks are switched off.", f"Remove disableAllHooks from {files[0].path}.")
         case "gemini", {"hooksConfig": {"enabled": False}}:
             yield _check(name, "failed", "Hooks are switched off.", f"Remove hooksConfig.enabled from {files[0].path}.")
+        case "gemini", _ if not gemini_trust.trusts(ctx.cwd, settings, ctx.home):
+            fix = "To use it there, start `gemini` and trust the folder when it asks, or use /permissions."
+            yield _check("gemini folder", "warning", f"It does not trust {ctx.cwd}, so it skips the hook there.", fix)
         case "codex", {"features": {"hooks": False}}:
             yield _check(name, "failed", "Hooks are switched off.", f"Remove features.hooks from {files[0].path}.")
         case "codex", {"hooks": {"state": dict(state)}} if any(key.startswith(f"{files[1].path}:") for key in state):

@@ -132,6 +132,18 @@ def test_gemini_starts_briefed_and_is_captured_under_one_name(ctx, gemini, repo)
     assert "Claimed task:1" in text_of(gemini.model.requests[1])
 
 
+def test_doctor_warns_of_a_folder_that_gemini_does_not_trust(ctx, gemini, home, repo):
+    def warnings():
+        checks = call(ctx, "nexus_doctor")["items"]
+        return [it["detail"] for it in checks if it["name"].startswith("gemini") and it["status"] != "ok"]
+
+    set_up(ctx, "gemini")
+    assert warnings() == []
+    (home / ".gemini" / "trustedFolders.json").unlink()
+    assert "not running in a trusted" in harness.run([gemini.program, "-p", "Hello"], gemini.env, code=55)
+    assert warnings() == [f"It does not trust {repo}, so it skips the hook there."]
+
+
 def test_the_plugin_validates_briefs_alone_and_does_not_brief_twice_beside_the_set_up(ctx, claude, home):
     claude.env = with_on_path(claude.env, Path(sys.executable).parent)
     for folder in (ROOT, ROOT / "plugin"):
