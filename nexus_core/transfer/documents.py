@@ -73,13 +73,17 @@ class Document:
                 return text, "\n".join(lines[:start] + lines[end:]).strip()
         return "", self.body
 
+    @cached_property
+    def _heading_names(self) -> list[str]:
+        return [without_comments(text).strip(" *_:").lower() for _, text, _, _ in self._headings]
+
     def section(self, *names: str) -> str:
         """What stands under the first heading with one of these lower-case names, up to the next heading."""
-        lines = self.body.split("\n")
-        for index, (_, text, _, end) in enumerate(self._headings):
-            if without_comments(text).strip(" *_:").lower() in names:
+        for index, name in enumerate(self._heading_names):
+            if name in names:
                 following = self._headings[index + 1 : index + 2]
-                return "\n".join(lines[end : following[0][2] if following else None]).strip()
+                start, end = self._headings[index][3], following[0][2] if following else None
+                return "\n".join(self.body.split("\n")[start:end]).strip()
         return ""
 
 
