@@ -94,7 +94,7 @@ def describe(entry: catalog.Entry) -> types.Tool:
         description=entry["description"],
         input_schema=entry["input_schema"],
         annotations=types.ToolAnnotations(**hints),
-        meta={"anthropic/alwaysLoad": True} if entry["name"] in _AT_HAND else None,
+        _meta={"anthropic/alwaysLoad": True} if entry["name"] in _AT_HAND else None,
     )
 
 
