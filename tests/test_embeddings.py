@@ -1,7 +1,9 @@
 """Embeddings: through a loopback API, and once through the real local model."""
 
 import json
+import math
 import os
+import random
 import threading
 import time
 
@@ -11,6 +13,7 @@ from nexus_core.errors import Forbidden
 from nexus_core.knowledge import embeddings
 from nexus_core.knowledge.similarity import similar
 from nexus_core.runtime.context import Context
+from nexus_core.store import vectors
 from nexus_core.store.kinds import DECISION, TASK
 from tests.embedding_api import KEY, EmbeddingApi
 from tests.support import call, nexus, nexus_json
@@ -217,3 +220,31 @@ def test_search_adds_what_is_near_in_meaning_only_where_words_fall_short(ctx, ap
     assert hits("automobile", kinds=["task"]) == hits("zxqv") == []
     api.status = 500
     assert hits("automobile barn") == [("note:1", "some")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_lived_scan_agrees_with_the_store_as_blocks_fill_and_empty(ctx, monkeypatch, seed):
+    monkeypatch.setattr(vectors, "_BLOCK", 3)
+    chance, query, expected = random.Random(seed), [1.0, 0.0], {}
+    vectors.start(ctx.db, "angles", b"", afresh=False)
+    for step in range(40):
+        for number in range(chance.choice([0, 1, 1, 2, 7])):
+            angle = chance.uniform(0, math.pi)
+            expected[store(ctx, f"fact {step} {number}")] = math.cos(angle)
+            vectors.save(ctx.db, [(vectors.pending(ctx.db, 1)[0], [math.cos(angle), math.sin(angle)])])
+        for gone in chance.sample(list(expected), min(len(expected), chance.choice([0, 0, 1, 5]))):
+            ctx.db.rows("DELETE FROM vectors WHERE id = :id", {"id": gone})
+            del expected[gone]
+        assert vectors.Scan(ctx.db, "memory", None, query).nearest(-2, 1_000) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_running_process_finds_by_meaning_what_a_restore_brings_back(ctx, api):
+    car, _ = store(ctx, "the car is red"), store(ctx, "rotate the password")
+    assert found(ctx, "vehicle") == [car]
+    call(ctx, "nexus_backup")
+    call(ctx, "nexus_forget_memory", ids=[car])
+    # One vector comes for the one that went, so the restore leaves their number as it is.
+    store(ctx, "the invoice is late", project="garage")
+    assert found(ctx, "vehicle") == []
+    call(ctx, "nexus_restore", confirm=True)
+    assert found(ctx, "vehicle") == [car]

@@ -24,6 +24,7 @@ TEXT_LIMIT = 1_500
 """Characters. Small models read little more than this."""
 
 _CHUNK = 512
+_BLOCK = 2_048
 _SCOPES_KEPT = 8
 
 Floats = NDArray[np.float32]
@@ -89,9 +90,9 @@ class Scan:
     """A query's cosine to every vector of one kind, in one project or in all."""
 
     def __init__(self, db: Database, kind: str, project_id: int | None, query: Sequence[float]) -> None:
-        held = _current(db, kind, project_id, len(query))
-        self._ids = held.ids
-        self._cosines = _dots(held.matrix, query) / held.lengths
+        blocks = _current(db, kind, project_id, len(query))
+        self._ids = np.concatenate([block.ids for block in blocks])
+        self._cosines = np.concatenate([_dots(block.matrix, query) / block.lengths for block in blocks])
 
     def nearest(self, floor: float, limit: int) -> dict[int, float]:
         """Cosines by id, nearest first."""
@@ -107,51 +108,76 @@ class Scan:
         return dict(zip(self._ids[places].tolist(), self._cosines[places].tolist(), strict=True))
 
 
-class _Held(NamedTuple):
+class _Block(NamedTuple):
+    """Vectors are held in blocks, oldest first, so that a new one copies only the last block."""
+
     seqs: NDArray[np.int64]
     ids: NDArray[np.int64]
     matrix: NDArray[np.int8]
     lengths: Floats
 
 
+class _Held(NamedTuple):
+    blocks: list[_Block]
+    schema: int
+    """SQLite's schema version, which a restore raises."""
+    deleted: int
+    """How many vectors the whole store has ever lost. It is ten times as quick to count as those of one project."""
+
+
 _held: dict[tuple[str, str, int | None, int], _Held] = {}
 _lock = threading.Lock()
 
 
-def _current(db: Database, kind: str, project_id: int | None, width: int) -> _Held:
+def _current(db: Database, kind: str, project_id: int | None, width: int) -> list[_Block]:
     """The vectors as they are in the store now. A long-lived process reads only those that are new to it."""
     where = "kind = :kind" + (" AND project_id = :project" if project_id is not None else "")
     params = {"kind": kind, "project": project_id}
     key = (db.path, kind, project_id, width)
     with _lock, db.transaction(write=False):
-        held = _held.pop(key, None)
-        last = int(held.seqs[-1]) if held and len(held.seqs) else 0
+        schema = db.value("PRAGMA schema_version")
+        issued = db.value("SELECT seq FROM sqlite_sequence WHERE name = 'vectors'") or 0
+        deleted = issued - db.value("SELECT count(*) FROM vectors")
+        held = _held.pop(key, _Held([], schema, deleted))
+        blocks = list(held.blocks) if held.schema == schema else []
+        last = int(blocks[-1].seqs[-1]) if blocks else 0
         newest = db.value(f"SELECT vector FROM vectors WHERE seq = :last AND {where}", params | {"last": last})
-        # If the last one that was read has changed, the store may have been restored or indexed afresh.
-        if not held or not last or newest != held.matrix[-1].tobytes():
-            held, last = _decode([], width), 0
-        parts = [held]
+        # If the last one that was read has changed, the store may have been replaced or indexed afresh.
+        if blocks and newest != blocks[-1].matrix[-1].tobytes():
+            blocks, last = [], 0
         # Without a project, no index gives the order, and the plus sign makes SQLite walk the table once.
         walk = where if project_id is not None else f"+{where}"
-        sql = f"SELECT seq, id, vector FROM vectors WHERE {walk} AND seq > :last ORDER BY seq LIMIT 10000"
+        sql = f"SELECT seq, id, vector FROM vectors WHERE {walk} AND seq > :last ORDER BY seq LIMIT {_BLOCK}"
         while rows := db.rows(sql, params | {"last": last}):
-            parts.append(_decode(rows, width))
-            last = rows[-1][0]
-        if len(parts) > 1:
-            held = _Held(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-        if len(held.seqs) != db.value(f"SELECT count(*) FROM vectors WHERE {where}", params):
-            alive = np.isin(held.seqs, db.column(f"SELECT seq FROM vectors WHERE {where}", params))
-            held = _Held(held.seqs[alive], held.ids[alive], held.matrix[alive], held.lengths[alive])
-        _held[key] = held
+            block, last = _decode(rows, width), rows[-1][0]
+            if blocks and len(blocks[-1].seqs) + len(rows) <= _BLOCK:
+                pair = [blocks.pop(), block]
+                block = _Block(*(np.concatenate(column) for column in zip(*pair, strict=True)))
+            blocks.append(block)
+        size = sum(len(block.seqs) for block in blocks)
+        if deleted != held.deleted and size != db.value(f"SELECT count(*) FROM vectors WHERE {where}", params):
+            blocks = _only(blocks, np.array(db.column(f"SELECT seq FROM vectors WHERE {where}", params), np.int64))
+        _held[key] = _Held(blocks, schema, deleted)
         if len(_held) > _SCOPES_KEPT:
             del _held[next(iter(_held))]
-    return held
+    return blocks or [_decode([], width)]
 
 
-def _decode(rows: Sequence[Sequence[object]], width: int) -> _Held:
+def _only(blocks: list[_Block], seqs: NDArray[np.int64]) -> list[_Block]:
+    """The blocks without deleted vectors. None is left empty."""
+    alive = np.isin(np.concatenate([block.seqs for block in blocks]), seqs)
+    masks = np.split(alive, np.cumsum([len(block.seqs) for block in blocks])[:-1])
+    return [
+        block if mask.all() else _Block(block.seqs[mask], block.ids[mask], block.matrix[mask], block.lengths[mask])
+        for block, mask in zip(blocks, masks, strict=True)
+        if mask.any()
+    ]
+
+
+def _decode(rows: Sequence[Sequence[object]], width: int) -> _Block:
     seqs, ids, blobs = zip(*rows, strict=True) if rows else ((), (), ())
     matrix = np.frombuffer(b"".join(blobs), np.int8).reshape(len(rows), width)
-    return _Held(np.array(seqs, np.int64), np.array(ids, np.int64), matrix, _lengths(matrix))
+    return _Block(np.array(seqs, np.int64), np.array(ids, np.int64), matrix, _lengths(matrix))
 
 
 def _lengths(matrix: NDArray[np.int8]) -> Floats:
