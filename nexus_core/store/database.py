@@ -149,6 +149,10 @@ class Database:
         rows = self.rows(sql, params)
         return rows[0][0] if rows else None
 
+    def last_id(self, table: str) -> int:
+        """The highest id that the table has ever issued, even if that row is gone."""
+        return self.value("SELECT seq FROM sqlite_sequence WHERE name = :table", {"table": table}) or 0
+
     def insert(self, table: str, values: Params) -> int:
         names = ", ".join(f'"{name}"' for name in values)
         self.rows(f"INSERT INTO {table} ({names}) VALUES ({', '.join(':' + name for name in values)})", values)

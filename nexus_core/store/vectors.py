@@ -136,8 +136,7 @@ def _current(db: Database, kind: str, project_id: int | None, width: int) -> lis
     key = (db.path, kind, project_id, width)
     with _lock, db.transaction(write=False):
         schema = db.value("PRAGMA schema_version")
-        issued = db.value("SELECT seq FROM sqlite_sequence WHERE name = 'vectors'") or 0
-        deleted = issued - db.value("SELECT count(*) FROM vectors")
+        deleted = db.last_id("vectors") - db.value("SELECT count(*) FROM vectors")
         held = _held.pop(key, _Held([], schema, deleted))
         blocks = list(held.blocks) if held.schema == schema else []
         last = int(blocks[-1].seqs[-1]) if blocks else 0

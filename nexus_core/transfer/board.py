@@ -37,7 +37,7 @@ def priority(job: Job, where: str, row: Record) -> int:
 
 def line_up(job: Job, tasks: list[Item]) -> None:
     """Keep the source's order, after the tasks that are here already and before those that will be added."""
-    last = job.ctx.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'tasks'") or 0
+    last = job.ctx.db.last_id("tasks")
     places = [task.fields.pop("position") for task in tasks]
     ordered = sorted(range(len(tasks)), key=lambda index: (places[index] is None, places[index] or 0))
     for rank, index in enumerate(ordered, start=1):

@@ -197,7 +197,7 @@ def _relink(ctx: Context, task: Record, depends_on: list[int] | None, decision_i
 
 def _last_position(ctx: Context) -> int:
     """No task is placed beyond the highest id ever issued, plus one."""
-    return ctx.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'tasks'") or 0
+    return ctx.db.last_id("tasks")
 
 
 def _beside(ctx: Context, anchor: Record, direction: int) -> float:
